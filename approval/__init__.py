@@ -1,0 +1,1 @@
+"""The policy engine: describe a `Call`, and `decide` it under a `Policy`."""

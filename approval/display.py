@@ -1,0 +1,55 @@
+"""Untrusted text, made safe to show: nothing hidden, and nothing that becomes Markdown."""
+
+import re
+import unicodedata
+
+DISPLAY_LIMIT_BYTES = 8 * 1024
+
+_BEYOND_PLAIN_ASCII = re.compile(r"[^\x20-\x7e\n\t]")
+# Controls, format characters (bidirectional ones too), surrogates and line separators.
+_HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
+
+
+def visible(text: str) -> str:
+    """Escapes control and bidirectional characters, except for newlines and tabs."""
+    return _BEYOND_PLAIN_ASCII.sub(lambda match: _escape_if_hidden(match[0]), text)
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def hidden_characters(text: str) -> list[str]:
+    """The escapes of the distinct characters in `text` that a reader would not see."""
+    found = sorted(set(_BEYOND_PLAIN_ASCII.findall(text)))
+    return [escaped for char in found if (escaped := _escape_if_hidden(char)) != char]
+
+
+def code(text: str) -> str:
+    """A Markdown code span, which reads well as plain text too."""
+    shown = one_line(text) or " "
+    fence = _fence(shown, shortest=1)
+    padding = " " if shown[0] in "` " or shown[-1] in "` " else ""
+    return f"{fence}{padding}{shown}{padding}{fence}"
+
+
+def block(text: str, language: str = "") -> str:
+    """A Markdown code block that the text cannot close."""
+    shown = visible(text)
+    fence = _fence(shown, shortest=3)
+    return f"{fence}{language}\n{shown}\n{fence}"
+
+
+def fits(text: str) -> bool:
+    return len(text) <= DISPLAY_LIMIT_BYTES and len(visible(text).encode()) <= DISPLAY_LIMIT_BYTES
+
+
+def _escape_if_hidden(char: str) -> str:
+    if unicodedata.category(char) in _HIDDEN_CATEGORIES:
+        return char.encode("unicode_escape").decode()
+    return char
+
+
+def _fence(text: str, shortest: int) -> str:
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    return "`" * max(shortest, longest_run + 1)

@@ -1,0 +1,38 @@
+"""Everything that a decision depends on, apart from the call."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum, StrEnum, auto
+
+from approval.modes import Mode
+from approval.workspace import Workspace
+
+
+class Stance(StrEnum):
+    ALLOW = "allow"
+    PROMPT = "prompt"
+    DENY = "deny"
+
+
+@dataclass(frozen=True)
+class ToolPolicy:
+    stance: Stance
+    # A flag, or a file and line.
+    source: str
+
+
+class Boundary(IntEnum):
+    """What a subagent was started for, narrowest first."""
+
+    EXPLORE = auto()
+    WORKSPACE = auto()
+    UNCONFINED = auto()
+
+
+@dataclass(frozen=True)
+class Policy:
+    workspace: Workspace
+    mode: Mode = Mode.DEFAULT
+    mode_source: str = "default"
+    # By lower-case tool name.
+    tools: Mapping[str, ToolPolicy] = field(default_factory=dict)
