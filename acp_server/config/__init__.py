@@ -1,0 +1,1 @@
+"""Settings in layers, project trust, and the catalogue of models."""

@@ -1,0 +1,175 @@
+"""One session's configuration: its layers, and whether its project is trusted."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from acp_server.config.document import ConfigError, Document, Key, load_document
+from acp_server.config.layers import (
+    MODE,
+    TOOL_POLICIES,
+    Entry,
+    Layer,
+    Merged,
+    Origin,
+    defaults,
+    read_layer,
+)
+from acp_server.config.locations import AgentFolder, project_config
+from acp_server.config.models import Catalogue
+from acp_server.config.settings import Settings
+from acp_server.config.trust import ProjectTrust
+from acp_server.host.environment import child_environment
+from acp_server.host.store import StoreError
+from approval.display import code
+from approval.modes import Mode, stricter_mode
+from approval.policy import Policy, Stance, ToolPolicy
+from approval.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the command line says, for every session of this process."""
+
+    overlays: tuple[str, ...] = ()
+    flags: tuple[Entry, ...] = ()
+    trust_project: bool = False
+
+
+@dataclass(frozen=True)
+class View:
+    """The layers added up, either with the project's or without it."""
+
+    merged: Merged
+    policy: Policy
+
+
+class Configuration:
+    """Read once, so that a file changed in mid-session cannot loosen it."""
+
+    def __init__(self, launch: Launch, cwd: str, extra_roots: Sequence[str] = ()) -> None:
+        self.folder = AgentFolder.locate()
+        self.cwd = cwd
+        self.roots = (cwd, *extra_roots)
+        self.project_file = project_config(cwd)
+        self.catalogue = Catalogue(self.folder.models)
+        self._launch = launch
+        self._picked: dict[Key, Entry] = {}
+
+        project = _load(self.project_file)
+        self._digest = project.digest
+        self._project = read_layer(project, Origin.PROJECT, cwd)
+        self._layers = [
+            defaults(),
+            read_layer(_load(self.folder.config), Origin.GLOBAL, self.folder.path),
+            self._project,
+            *(_read_overlay(path) for path in launch.overlays),
+            Layer(list(launch.flags)),
+        ]
+        self.warnings = [warning for layer in self._layers for warning in layer.warnings]
+        self.trusted = not self._project.entries or launch.trust_project or self._was_trusted()
+        self._add_up()
+
+    @property
+    def in_force(self) -> View:
+        return self.with_project if self.trusted else self._without_project
+
+    @property
+    def settings(self) -> Settings:
+        return self.in_force.merged.settings
+
+    @property
+    def mode(self) -> Mode:
+        """An untrusted project can tighten the mode, and cannot loosen it."""
+        return stricter_mode(self.in_force.policy.mode, self.with_project.policy.mode)
+
+    @cached_property
+    def child_environment(self) -> dict[str, str]:
+        return child_environment(self.catalogue.key_variables(), self.catalogue.configured_keys())
+
+    @cached_property
+    def lasting_trust(self) -> ProjectTrust:
+        return ProjectTrust(self.folder.trust, self.cwd)
+
+    @property
+    def project_entries(self) -> list[Entry]:
+        return self._project.entries
+
+    def trust(self, *, lasting: bool) -> None:
+        self.trusted = True
+        if lasting:
+            self.lasting_trust.grant(self._digest)
+
+    def pick(self, key: Key, value: str) -> None:
+        self._picked[key] = Entry(key, value, Origin.PICKER, "the session's picker")
+        self._add_up()
+
+    def reload_models(self) -> None:
+        """Lets someone who was told to set up a model go on in the same session."""
+        self.catalogue = Catalogue(self.folder.models)
+        self.__dict__.pop("child_environment", None)
+        fresh = read_layer(_load(self.folder.config), Origin.GLOBAL, self.folder.path).entries
+        kept = [entry for entry in self._layers[1].entries if entry.key[0] != "modelRoles"]
+        self._layers[1] = Layer(kept + [entry for entry in fresh if entry.key[0] == "modelRoles"])
+        self._add_up()
+
+    def _was_trusted(self) -> bool:
+        try:
+            return self.lasting_trust.covers(self._digest)
+        except StoreError as error:
+            self.warnings.append(f"No project counts as trusted: {code(str(error))}.")
+            return False
+
+    def _add_up(self) -> None:
+        layers = [*self._layers, Layer(list(self._picked.values()))]
+        self.with_project = self._without_project = self._view(layers)
+        if not self.trusted:
+            self._without_project = self._view([x for x in layers if x is not self._project])
+
+    def _view(self, layers: list[Layer]) -> View:
+        merged = Merged(layers)
+        settings = merged.settings
+        guarded = (*self.folder.policy_files, self.project_file, *self._launch.overlays)
+        workspace = Workspace(
+            roots=tuple(map(os.path.realpath, self.roots)),
+            home=os.path.realpath(os.path.expanduser("~")),
+            read_only_roots=tuple(settings.tools.read_only_roots),
+            policy_files=_every_name(guarded) if settings.self_protection.enabled else (),
+            credentials=_every_name([self.folder.models]),
+        )
+        tools = {
+            str(entry.key[-1]): ToolPolicy(Stance(entry.value), entry.source)
+            for entry in merged.entries(TOOL_POLICIES)
+        }
+        policy = Policy(workspace, settings.tools.approval_mode, merged.source(MODE), tools)
+        return View(merged, policy)
+
+
+def _load(path: str) -> Document:
+    document = load_document(path, dotted_keys=True)
+    if document is None and os.path.islink(path):
+        raise ConfigError(f"{path}: it is a link to a file that does not exist")
+    return document or Document(path)
+
+
+def _read_overlay(path: str) -> Layer:
+    document = load_document(path, dotted_keys=True)
+    if document is None:
+        raise ConfigError(f"{path}: this --config file does not exist")
+    return read_layer(document, Origin.OVERLAY, os.path.dirname(path))
+
+
+def _every_name(paths: Sequence[str]) -> tuple[str, ...]:
+    """Each file, and each link on the way to it: replacing one would swap the file."""
+    names = []
+    for path in paths:
+        names.append(os.path.realpath(path))
+        above, below = path, ""
+        while above != "/":
+            parent, name = os.path.split(above)
+            below = os.path.join(name, below).rstrip("/")
+            if os.path.islink(above):
+                names.append(os.path.join(os.path.realpath(parent), below))
+            above = parent
+    return tuple(dict.fromkeys(names))

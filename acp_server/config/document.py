@@ -1,0 +1,148 @@
+"""A YAML file as plain values that remember their lines."""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from acp_server.host.disk import explain, read_file
+
+Key = tuple[str | int, ...]
+Shape = TypeVar("Shape", bound=BaseModel)
+
+_FILE_BYTES = 1024 * 1024
+# Aliases let a small file stand for a huge one.
+_MAX_VALUES = 100_000
+_STANDARD_TAG = "tag:yaml.org,2002:"
+
+
+class ConfigError(Exception):
+    """Names the file, the line where there is one, and the cause."""
+
+
+@dataclass
+class Document:
+    """Scalars stay text until a settings model says what they are, so `4.10` keeps its 0."""
+
+    name: str
+    values: dict[str, Any] = field(default_factory=dict)
+    lines: dict[Key, int] = field(default_factory=dict)
+    digest: str = ""
+
+    def source(self, key: Key) -> str:
+        while key and key not in self.lines:
+            key = key[:-1]
+        return f"{self.name}:{self.lines[key]}" if key else self.name
+
+    def validate(self, shape: type[Shape]) -> Shape:
+        try:
+            return shape.model_validate(self.values)
+        except ValidationError as failure:
+            error = failure.errors(include_input=False)[0]
+            cause = {
+                "extra_forbidden": "unknown key",
+                "missing": "this key is required",
+                "model_type": "must be a mapping of keys to values",
+                "dict_type": "must be a mapping of keys to values",
+            }.get(error["type"], error["msg"].removeprefix("Value error, "))
+            key = error["loc"] + tuple(error.get("ctx", {}).get("below", ()))
+            raise ConfigError(f"{self.source(key)}: {dotted(key)}: {cause}") from None
+
+
+def dotted(key: Key) -> str:
+    return ".".join(map(str, key))
+
+
+def load_document(path: str, *, dotted_keys: bool = False) -> Document | None:
+    """None if there is no such file. With `dotted_keys`, `a.b: 1` means `a: {b: 1}`."""
+    try:
+        data = read_file(path, _FILE_BYTES)
+    except OSError as error:
+        raise ConfigError(explain(error)) from None
+    if data is None:
+        return None
+
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    document = Document(path, digest=hashlib.sha256(data).hexdigest())
+    try:
+        root = YAML(typ="safe", pure=True).compose(data)
+        values = _Flattener(document, dotted_keys).value(root, ()) if root else None
+    except YAMLError as error:
+        raise ConfigError(_describe(path, error)) from None
+    except RecursionError:
+        raise ConfigError(f"{path}: the YAML is nested too deeply") from None
+    except (AssertionError, ValueError, OverflowError) as error:
+        # ruamel.yaml reports a bad version directive or escape in these ways.
+        raise ConfigError(f"{path}: not valid YAML: {error}") from None
+    if not isinstance(values, dict | None):
+        raise ConfigError(f"{path}:{root.start_mark.line + 1}: expected lines of `key: value`")
+    document.values = values or {}
+    return document
+
+
+def _describe(path: str, error: Exception) -> str:
+    # The library's own message quotes the line, which may hold a key.
+    mark = getattr(error, "problem_mark", None)
+    if mark is None:
+        return f"{path}: not UTF-8 text ({getattr(error, 'reason', 'unreadable')})"
+    parts = (getattr(error, "context", None), getattr(error, "problem", None))
+    return f"{path}:{mark.line + 1}: not valid YAML: {', '.join(filter(None, parts))}"
+
+
+class _Flattener:
+    def __init__(self, document: Document, dotted_keys: bool) -> None:
+        self._document = document
+        self._dotted_keys = dotted_keys
+        self._count = 0
+
+    def value(self, node: Any, key: Key) -> Any:
+        self._count += 1
+        if self._count > _MAX_VALUES:
+            raise self._error(node, f"the file stands for more than {_MAX_VALUES:,} values")
+        if node.id == "mapping":
+            return self._mapping(node, key)
+        if node.id == "sequence":
+            for index, item in enumerate(node.value):
+                self._document.lines[(*key, index)] = item.start_mark.line + 1
+            return [self.value(item, (*key, index)) for index, item in enumerate(node.value)]
+        tag = str(node.tag)
+        if tag.startswith("!"):
+            # To YAML, the first word of an unquoted `!command` is a tag.
+            return f"{tag} {node.value}".strip()
+        return None if tag == _STANDARD_TAG + "null" else node.value
+
+    def _mapping(self, node: Any, key: Key) -> dict[str, Any]:
+        inherited: dict[str, Any] = {}
+        own: dict[str, Any] = {}
+        for name, child in node.value:
+            if name.id != "scalar":
+                raise self._error(name, "a key must be plain text")
+            if str(name.tag) == _STANDARD_TAG + "merge":
+                for base in child.value if child.id == "sequence" else [child]:
+                    if base.id != "mapping":
+                        raise self._error(name, "<< takes a mapping")
+                    inherited = self.value(base, key) | inherited
+                continue
+            # Below the top two levels, dots belong to names, such as a tool's.
+            path = name.value.split(".", max(0, 2 - len(key)) if self._dotted_keys else 0)
+            self._document.lines[(*key, *path)] = name.start_mark.line + 1
+            self._insert(own, path, self.value(child, (*key, *path)), name)
+        return inherited | own
+
+    def _insert(self, into: dict[str, Any], path: list[str], value: Any, name: Any) -> None:
+        for part in reversed(path[1:]):
+            value = None if value is None else {part: value}
+        present = into.get(path[0])
+        if isinstance(present, dict) and isinstance(value, dict):
+            for part, below in value.items():
+                self._insert(present, [part], below, name)
+        elif value is not None:
+            if present is not None:
+                raise self._error(name, f"{path[0]!r} is set twice")
+            into[path[0]] = value
+
+    def _error(self, node: Any, cause: str) -> ConfigError:
+        return ConfigError(f"{self._document.name}:{node.start_mark.line + 1}: {cause}")

@@ -1,0 +1,111 @@
+"""One source of settings, and what several of them add up to."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from acp_server.config.document import Document, Key, dotted
+from acp_server.config.settings import Settings
+from approval.display import code
+from approval.policy import Stance
+
+MODE: Key = ("tools", "approvalMode")
+MODEL: Key = ("modelRoles", "default")
+TOOL_POLICIES: Key = ("tools", "approval")
+_READ_ONLY_ROOTS: Key = ("tools", "readOnlyRoots")
+_SELF_PROTECTION: Key = ("selfProtection", "enabled")
+
+
+class Origin(StrEnum):
+    """Lowest first."""
+
+    DEFAULT = "default"
+    GLOBAL = "global"
+    PROJECT = "project"
+    OVERLAY = "overlay"
+    FLAG = "flag"
+    PICKER = "picker"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One value, or one item of a list."""
+
+    key: Key
+    value: Any
+    origin: Origin
+    source: str
+    in_list: bool = False
+
+
+@dataclass
+class Layer:
+    entries: list[Entry] = field(default_factory=list)
+    # What was ignored and why, in Markdown.
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_layer(document: Document, origin: Origin, base: str) -> Layer:
+    """`base` is the folder that relative paths start from."""
+    given = document.validate(Settings).model_dump(mode="json", by_alias=True, exclude_unset=True)
+    layer = Layer()
+    for key, index, value in _leaves(given):
+        source = document.source(key if index is None else (*key, index))
+        ignored = None
+        if key[:2] == TOOL_POLICIES:
+            key, value = (*TOOL_POLICIES, str(key[2]).strip().lower()), str(value).strip().lower()
+            if value not in list(Stance):
+                ignored = f"{code(value[:80])} is not allow, prompt or deny"
+        elif key == _READ_ONLY_ROOTS:
+            value = os.path.realpath(os.path.join(base, os.path.expanduser(value)))
+        elif key == _SELF_PROTECTION and origin is not Origin.GLOBAL:
+            ignored = "only the global config can set it"
+        if ignored:
+            layer.warnings.append(f"Ignored {code(dotted(key))} at {code(source)}: {ignored}.")
+        else:
+            layer.entries.append(Entry(key, value, origin, source, in_list=index is not None))
+    return layer
+
+
+def defaults() -> Layer:
+    values = Settings().model_dump(mode="json", by_alias=True)
+    return Layer(
+        [Entry(key, value, Origin.DEFAULT, "default") for key, _, value in _leaves(values)]
+    )
+
+
+class Merged:
+    """A higher layer's value replaces a lower one's; lists add up."""
+
+    def __init__(self, layers: Iterable[Layer]) -> None:
+        self._by_key: dict[Key, list[Entry]] = {}
+        for entry in (entry for layer in layers for entry in layer.entries):
+            kept = self._by_key.get(entry.key, []) if entry.in_list else []
+            self._by_key[entry.key] = [*kept, entry]
+        tree: dict[Any, Any] = {}
+        for key, entries in self._by_key.items():
+            branch = tree
+            for part in key[:-1]:
+                branch = branch.setdefault(part, {})
+            branch[key[-1]] = [e.value for e in entries] if entries[0].in_list else entries[0].value
+        self.settings = Settings.model_validate(tree)
+
+    def entries(self, prefix: Key = ()) -> list[Entry]:
+        found = (entries for key, entries in self._by_key.items() if key[: len(prefix)] == prefix)
+        return [entry for entries in found for entry in entries]
+
+    def source(self, key: Key) -> str:
+        return self._by_key[key][-1].source
+
+
+def _leaves(values: dict[str, Any], above: Key = ()) -> Iterator[tuple[Key, int | None, Any]]:
+    for name, value in values.items():
+        key = (*above, name)
+        if isinstance(value, dict) and above != TOOL_POLICIES:
+            yield from _leaves(value, key)
+        elif isinstance(value, list) and above != TOOL_POLICIES:
+            yield from ((key, index, item) for index, item in enumerate(value))
+        else:
+            yield key, None, value

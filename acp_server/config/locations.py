@@ -1,0 +1,37 @@
+"""Where musepi keeps its files."""
+
+import os
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class AgentFolder:
+    path: str
+
+    @classmethod
+    def locate(cls) -> "AgentFolder":
+        chosen = os.environ.get("PI_CODING_AGENT_DIR") or "~/.musepi/agent"
+        return cls(os.path.abspath(os.path.expanduser(chosen)))
+
+    def file(self, name: str) -> str:
+        return os.path.join(self.path, name)
+
+    @property
+    def config(self) -> str:
+        return self.file("config.yml")
+
+    @property
+    def models(self) -> str:
+        return self.file("models.yml")
+
+    @property
+    def trust(self) -> str:
+        return self.file("trust.json")
+
+    @property
+    def policy_files(self) -> tuple[str, ...]:
+        return self.config, self.models, self.trust
+
+
+def project_config(cwd: str) -> str:
+    return os.path.join(cwd, ".musepi", "config.yml")

@@ -1,0 +1,213 @@
+"""models.yml, the providers that need no entry there, and choosing a model among them."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Annotated, Literal, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from acp_server.config.document import ConfigError, Document, load_document
+from acp_server.config.shapes import AnyCase, Section
+
+Api = Literal["openai-completions", "anthropic-messages"]
+Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
+THINKING_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
+
+
+class NoModel(Exception):
+    """No usable model. The message says what to do."""
+
+
+def _web_address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an address that starts with http:// or https://")
+    return url.strip().rstrip("/")
+
+
+class ModelEntry(Section):
+    id: str = Field(min_length=1)
+    name: str | None = None
+    context_window: int | None = Field(default=None, gt=0)
+    max_tokens: int | None = Field(default=None, gt=0)
+
+
+class ProviderEntry(Section):
+    base_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    # Checked on use: a MusePi file may name other APIs for providers that are not chosen.
+    api: Annotated[str, AnyCase] | None = None
+    api_key: str | None = Field(default=None, repr=False)
+    auth: Annotated[str, AnyCase] | None = None
+    headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    models: list[ModelEntry] = Field(default_factory=list)
+
+
+class _ModelsFile(Section):
+    providers: dict[str, ProviderEntry] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class WellKnown:
+    base_url: str
+    key_variables: tuple[str, ...] = ()
+    default_model: str | None = None
+    url_variable: str = ""
+    api: Api = "openai-completions"
+
+
+WELL_KNOWN = {
+    "anthropic": WellKnown(
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        "claude-sonnet-5-6",
+        "ANTHROPIC_BASE_URL",
+        "anthropic-messages",
+    ),
+    "openai": WellKnown(
+        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "gpt-5.5", "OPENAI_BASE_URL"
+    ),
+    "gemini": WellKnown(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        "gemini-flash-latest",
+    ),
+    "deepseek": WellKnown("https://api.deepseek.com", ("DEEPSEEK_API_KEY",), "deepseek-v4-pro"),
+    "openrouter": WellKnown(
+        "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",), "openrouter/auto"
+    ),
+    "ollama": WellKnown("http://127.0.0.1:11434/v1", url_variable="OLLAMA_HOST"),
+    "llama.cpp": WellKnown("http://127.0.0.1:8080/v1"),
+    "vllm": WellKnown("http://127.0.0.1:8000/v1"),
+}
+WELL_KNOWN["google"] = WELL_KNOWN["gemini"]
+_OTHER_KEY_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OLLAMA_API_KEY")
+
+
+@dataclass(frozen=True)
+class Model:
+    provider: str
+    entry: ModelEntry
+    api: str
+    base_url: str
+    # As configured: `!command`, a variable's name, or the value itself.
+    api_key: str | None
+    headers: dict[str, str]
+    thinking: Thinking | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.entry.id}"
+
+
+def split_thinking(choice: str) -> tuple[str, Thinking | None]:
+    """Only a known level is a suffix, since Ollama's names hold colons too."""
+    name, _, suffix = choice.strip().rpartition(":")
+    for level in THINKING_LEVELS:
+        if name and suffix.lower() == level:
+            return name, level
+    return choice.strip(), None
+
+
+def looks_like_variable(value: str) -> bool:
+    return re.fullmatch(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)+", value) is not None
+
+
+class Catalogue:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._document = load_document(path) or Document(path)
+        self._providers = self._document.validate(_ModelsFile).providers
+        for name, provider in self._providers.items():
+            if provider.models and not provider.base_url and name.lower() not in WELL_KNOWN:
+                where = self._document.source(("providers", name))
+                raise ConfigError(f"{where}: providers.{name}: baseUrl is required")
+
+    def choices(self) -> dict[str, str]:
+        """`provider/id` and a label, for each model that is listed or has its key set."""
+        listed = {
+            f"{name}/{model.id}": model.name or f"{name}/{model.id}"
+            for name, provider in self._providers.items()
+            for model in provider.models
+        }
+        for name, known in WELL_KNOWN.items():
+            own = self._providers.get(name, ProviderEntry())
+            if name != "google" and known.default_model and (own.api_key or _set_variable(known)):
+                choice = f"{name}/{known.default_model}"
+                listed.setdefault(choice, choice)
+        return listed
+
+    def key_variables(self) -> set[str]:
+        known = (name for provider in WELL_KNOWN.values() for name in provider.key_variables)
+        return {*known, *_OTHER_KEY_VARIABLES, *self.configured_keys()}
+
+    def configured_keys(self) -> set[str]:
+        """Keys, or the names of the variables that hold them."""
+        keys = {provider.api_key or "" for provider in self._providers.values()}
+        for provider in self._providers.values():
+            for header, value in provider.headers.items():
+                if re.search("auth|key|token|secret", header, re.IGNORECASE):
+                    keys.add(value)
+        return {key.strip() for key in keys} - {""}
+
+    def resolve(self, choice: str | None) -> Model:
+        choice = choice or next(iter(self.choices()), None)
+        if choice is None:
+            raise NoModel(
+                "No model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, "
+                "DEEPSEEK_API_KEY or OPENROUTER_API_KEY, or pass --model ollama/NAME, or add a "
+                f"provider to {self._path}. A prompt such as `!ls` works without a model."
+            )
+        full_name, thinking = split_thinking(choice)
+        name, _, model_id = full_name.partition("/")
+        if not model_id:
+            raise NoModel(f"The model {choice!r} must be written provider/id, as in ollama/qwen3.")
+        name = next((own for own in self._providers if own.lower() == name.lower()), name.lower())
+        own, known = self._providers.get(name, ProviderEntry()), WELL_KNOWN.get(name.lower())
+        base_url = own.base_url or (known and _base_url(known))
+        if not base_url:
+            raise NoModel(
+                f"The provider {name!r} is unknown. Give it a baseUrl in {self._path}, or use "
+                f"one of: {', '.join(dict.fromkeys([*self._providers, *WELL_KNOWN]))}."
+            )
+        api = own.api or (known.api if known else "openai-completions")
+        if api not in get_args(Api):
+            where = self._document.source(("providers", name, "api"))
+            raise NoModel(f"{where}: api must be one of {', '.join(get_args(Api))}, not {api!r}.")
+        entry = next((m for m in own.models if m.id == model_id), ModelEntry(id=model_id))
+        key = self._key(name, own, known)
+        return Model(name, entry, api, base_url, key, own.headers, thinking)
+
+    def _key(self, name: str, own: ProviderEntry, known: WellKnown | None) -> str | None:
+        if own.auth == "none":
+            return None
+        key = (own.api_key or "").strip() or (known and _set_variable(known))
+        if not key and known and known.key_variables and not (own.base_url or _moved(known)):
+            key = known.key_variables[0]
+        if key and looks_like_variable(key) and not os.environ.get(key, "").strip():
+            raise NoModel(
+                f"The provider {name!r} needs a key, and {key} is not set. Set it where musepi "
+                f"starts, or put an apiKey in {self._path}."
+            )
+        return key or None
+
+
+def _set_variable(known: WellKnown) -> str | None:
+    return next((name for name in known.key_variables if os.environ.get(name, "").strip()), None)
+
+
+def _moved(known: WellKnown) -> str:
+    return os.environ.get(known.url_variable, "").strip()
+
+
+def _base_url(known: WellKnown) -> str:
+    url = _moved(known)
+    try:
+        if url and known.url_variable == "OLLAMA_HOST":
+            if "://" not in url:
+                url = f"http://{url}" if urlsplit(f"//{url}").port else f"http://{url}:11434"
+            url = url.rstrip("/").removesuffix("/v1") + "/v1"
+        return _web_address(url or known.base_url)
+    except ValueError as error:
+        raise NoModel(f"{known.url_variable}: {error}") from None

@@ -1,0 +1,115 @@
+"""The keys of config.yml, with their defaults."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from acp_server.config.shapes import AnyCase, Section, StrictSection
+from approval.modes import Mode, parse_mode
+
+OFFERED_MODES = {
+    Mode.PLAN: "Reads the workspace and changes nothing",
+    Mode.ALWAYS_ASK: "Asks before every change and command, and remembers no answer",
+    Mode.DEFAULT: "Asks before every change and command",
+    Mode.EDIT: "Edits workspace files unasked; asks before anything else",
+    Mode.WRITE: "As edit, and also runs other tools of tier write unasked",
+    Mode.YOLO: "Runs everything unasked, destructive commands included",
+}
+
+
+def offered_mode(text: object) -> Mode:
+    choices = f"Choose one of: {', '.join(OFFERED_MODES)}"
+    try:
+        mode = parse_mode(str(text))
+    except ValueError as error:
+        raise ValueError(f"{error}. {choices}") from None
+    if mode not in OFFERED_MODES:
+        needs = "a sandbox" if mode is Mode.FULL else "a reviewer"
+        raise ValueError(f"mode '{mode}' needs {needs}, which this version lacks. {choices}")
+    return mode
+
+
+def _refuse_rules(rules: list[Any]) -> list[Any]:
+    if rules:
+        raise ValueError("this version cannot enforce command rules; use tools.approval.bash")
+    return rules
+
+
+Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
+Rules = Annotated[list[Any], AfterValidator(_refuse_rules)]
+
+
+class Tools(Section):
+    approval_mode: Annotated[Mode, BeforeValidator(offered_mode)] = Mode.DEFAULT
+    approval: dict[str, Any] = Field(default_factory=dict)
+    read_only_roots: list[Text] = Field(default_factory=list)
+
+
+class ModelRoles(Section):
+    default: Text | None = None
+    task: Text | None = None
+
+
+class Retry(Section):
+    max_retries: int = Field(default=5, ge=0, le=100)
+    base_delay_ms: int = Field(default=500, ge=0)
+    max_delay_ms: int = Field(default=120_000, ge=0)
+
+
+class SelfProtection(StrictSection):
+    enabled: bool = True
+
+
+class RuleLists(StrictSection):
+    deny: Rules = Field(default_factory=list)
+    ask: Rules = Field(default_factory=list)
+    review: Rules = Field(default_factory=list)
+    allow: Rules = Field(default_factory=list)
+
+
+class Bash(Section):
+    patterns: Rules = Field(default_factory=list)
+
+
+class ApprovalModel(StrictSection):
+    enabled: bool = False
+    provider: Text | None = None
+    model: Text | None = None
+    thinking_effort: Text | None = None
+
+
+class ApprovalRetry(StrictSection):
+    enabled: bool = True
+    maximum_retries: int = Field(default=5, ge=0, le=100)
+    initial_delay_seconds: float = Field(default=2, ge=0)
+    backoff_factor: float = Field(default=2, ge=1, le=100)
+    jitter_factor: float = Field(default=0.25, ge=0, le=1)
+    maximum_delay_seconds: float = Field(default=30, ge=0)
+
+
+class Review(StrictSection):
+    timeout_ms: int = Field(default=45_000, ge=1000, le=300_000)
+    context_messages: int = Field(default=20, ge=0, le=200)
+    confirmation: Annotated[Literal["ask", "deny"], AnyCase] = "ask"
+    prompt: str | None = Field(default=None, max_length=8192)
+
+
+class Tirith(StrictSection):
+    enabled: bool = True
+    path: Text | None = None
+    timeout_ms: int = Field(default=5000, ge=500, le=60_000)
+    fail_open: bool = False
+
+
+class Settings(Section):
+    model_roles: ModelRoles = Field(default_factory=ModelRoles)
+    max_requests_per_turn: int = Field(default=200, ge=1)
+    retry: Retry = Field(default_factory=Retry)
+    tools: Tools = Field(default_factory=Tools)
+    self_protection: SelfProtection = Field(default_factory=SelfProtection)
+    rules: RuleLists = Field(default_factory=RuleLists)
+    bash: Bash = Field(default_factory=Bash)
+    approval_model: ApprovalModel = Field(default_factory=ApprovalModel)
+    approval_retry: ApprovalRetry = Field(default_factory=ApprovalRetry)
+    review: Review = Field(default_factory=Review)
+    tirith: Tirith = Field(default_factory=Tirith)

@@ -1,0 +1,38 @@
+"""What every part of a config file has in common."""
+
+import re
+from typing import Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
+
+# For a choice among fixed words.
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class Section(BaseModel):
+    """Unknown keys are passed over, because MusePi's files hold many."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel, frozen=True, defer_build=True, allow_inf_nan=False
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_near_misses(cls, values: Any) -> Any:
+        # Passing over `approval_mode` or `Tools` would drop a setting that was meant.
+        known = {_loosely(name): field.alias for name, field in cls.model_fields.items()}
+        for key in values if isinstance(values, dict) else ():
+            if (meant := known.get(_loosely(key), key)) != key:
+                context = {"meant": meant, "below": (key,)}
+                raise PydanticCustomError("near_miss", "this key is spelled {meant}", context)
+        return values
+
+
+class StrictSection(Section):
+    model_config = ConfigDict(extra="forbid")
+
+
+def _loosely(key: str) -> str:
+    return re.sub("[-_ ]", "", key).lower()

@@ -1,0 +1,107 @@
+"""Child processes that never outlive the call that started them."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anyio
+import anyio.lowlevel
+from anyio.abc import Process
+
+Sink = Callable[[bytes], None]
+
+_CHUNK_BYTES = 64 * 1024
+_GRACE_SECONDS = 0.5
+_LAST_OUTPUT_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Captured:
+    status: int
+    output: bytes
+    errors: str
+
+
+async def run_process(
+    argv: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    on_output: Sink,
+    on_errors: Sink | None = None,
+) -> int:
+    """Returns the exit status, negative for a signal. stderr joins stdout unless it has
+    its own sink. On exit or cancellation the whole process group is ended."""
+    sinks = [on_output, on_errors] if on_errors else [on_output]
+    pipes = [os.pipe() for _ in sinks]
+    try:
+        await anyio.lowlevel.checkpoint()
+        try:
+            # Cancelled halfway, the spawn would leave a group that nobody knows of.
+            with anyio.CancelScope(shield=True):
+                process = await anyio.open_process(
+                    argv,
+                    stdin=subprocess.DEVNULL,
+                    stdout=pipes[0][1],
+                    stderr=pipes[-1][1],
+                    cwd=cwd,
+                    env=env,
+                    start_new_session=True,
+                )
+        finally:
+            for _, write_end in pipes:
+                os.close(write_end)
+        async with anyio.create_task_group() as readers:
+            for (read_end, _), sink in zip(pipes, sinks, strict=True):
+                readers.start_soon(_relay, read_end, sink)
+            try:
+                status = await process.wait()
+            finally:
+                await _end_group(process)
+            # Something that left the group may hold the pipe open for ever.
+            readers.cancel_scope.deadline = anyio.current_time() + _LAST_OUTPUT_SECONDS
+        return status
+    finally:
+        for read_end, _ in pipes:
+            os.close(read_end)
+
+
+async def capture(
+    argv: Sequence[str], *, cwd: str, env: Mapping[str, str], seconds: float
+) -> Captured:
+    """For helpers whose output is small. Raises TimeoutError, or OSError if it cannot start."""
+    output, errors = bytearray(), bytearray()
+    with anyio.fail_after(seconds):
+        status = await run_process(
+            argv, cwd=cwd, env=env, on_output=output.extend, on_errors=errors.extend
+        )
+    return Captured(status, bytes(output), errors.decode(errors="replace").strip())
+
+
+async def _relay(descriptor: int, sink: Sink) -> None:
+    while True:
+        await anyio.wait_readable(descriptor)
+        data = os.read(descriptor, _CHUNK_BYTES)
+        if not data:
+            return
+        sink(data)
+
+
+async def _end_group(process: Process) -> None:
+    if process.returncode is None:
+        # A moment to remove lock files, as git does on SIGTERM.
+        _signal_group(process, signal.SIGTERM)
+        with anyio.move_on_after(_GRACE_SECONDS, shield=True):
+            await process.wait()
+    _signal_group(process, signal.SIGKILL)
+    if process.returncode is None:
+        with anyio.move_on_after(_GRACE_SECONDS, shield=True):
+            await process.wait()
+
+
+def _signal_group(process: Process, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

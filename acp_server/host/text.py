@@ -1,0 +1,72 @@
+"""Changing text so that every byte that was not named stays as it was."""
+
+import re
+
+BOM = "\ufeff"
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class TextError(Exception):
+    pass
+
+
+def decode(data: bytes) -> str:
+    """Bytes that are not UTF-8 survive as lone surrogates, which `encode` turns back."""
+    if b"\0" in data:
+        raise TextError("it holds NUL bytes, so it is binary or UTF-16 rather than UTF-8 text")
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def is_utf8(text: str) -> bool:
+    return text.isascii() or _UNDECODED.search(text) is None
+
+
+def normalised(text: str) -> str:
+    """As an editor shows it: no BOM, plain line ends, and a mark for each unreadable byte."""
+    plain = text.removeprefix(BOM).replace("\r\n", "\n")
+    return plain if is_utf8(plain) else _UNDECODED.sub("\ufffd", plain)
+
+
+def replace(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, int]:
+    """Line ends match either way; nothing else is forgiven. Also returns the first line."""
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    if old == new:
+        raise TextError("old_string and new_string are the same")
+    if not is_utf8(text) and not (old + new).isascii():
+        raise TextError("it is not UTF-8, so both strings must be plain ASCII")
+    expression = re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
+    first = expression.search(text)
+    if first is None:
+        raise TextError("old_string is not in it; it must match exactly, white space included")
+    # Searching again from inside the match finds one that overlaps it too.
+    inside = first.start() + (2 if first[0].startswith("\r\n") else 1)
+    if not everywhere and expression.search(text, inside):
+        count = max(2, len(expression.findall(text)))
+        raise TextError(f"old_string is in it {count} times; add context or set replace_all")
+
+    def replacement(match: re.Match[str]) -> str:
+        # Each line keeps its own end, since files with mixed ones exist.
+        ends = re.findall(r"\r?\n", match[0]) or [_line_end(text, match.start())]
+        lines = new.split("\n")
+        ended = (line + ends[min(at, len(ends) - 1)] for at, line in enumerate(lines[:-1]))
+        return "".join(ended) + lines[-1]
+
+    return expression.sub(replacement, text), text.count("\n", 0, first.start()) + 1
+
+
+def in_style_of(old: str, new: str) -> str:
+    """New content for a file, with the BOM and line ends that the file had."""
+    if old.count("\r\n") * 2 > old.count("\n") and "\r\n" not in new:
+        new = new.replace("\n", "\r\n")
+    return BOM + new if old.startswith(BOM) and not new.startswith(BOM) else new
+
+
+def _line_end(text: str, position: int) -> str:
+    at = text.find("\n", position)
+    at = text.rfind("\n") if at < 0 else at
+    return "\r\n" if at > 0 and text[at - 1] == "\r" else "\n"
