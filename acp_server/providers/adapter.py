@@ -1,0 +1,67 @@
+"""What an adapter for a wire API provides, and the parts that all of them need."""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from pydantic_core import from_json
+
+from acp_server.config.models import Model
+from acp_server.providers.conversation import Reply, Request, ToolCall, ToolResult
+
+Json = dict[str, Any]
+
+
+class Listener(Protocol):
+    def text(self, delta: str) -> None: ...
+    def thought(self, delta: str) -> None: ...
+    def retrying(self, cause: str, seconds: float) -> None: ...
+    async def keep_pace(self) -> None: ...
+
+
+class StreamReader(Protocol):
+    def feed(self, data: str) -> bool:
+        """Takes one server-sent event; true if it was the last."""
+
+    def reply(self) -> Reply:
+        """Raises ProviderError if the stream was cut short."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    url: Callable[[Model], str]
+    headers: Callable[[str | None], dict[str, str]]
+    body: Callable[[Model, Request], Json]
+    reader: Callable[[Model, Request, Listener], StreamReader]
+
+
+@dataclass
+class CallDraft:
+    """A tool call, as far as it has been streamed."""
+
+    id: str = ""
+    name: str = ""
+    pieces: list[str] = field(default_factory=list)
+    native: Json = field(default_factory=dict)
+
+    def parse(self) -> tuple[Json, str | None]:
+        try:
+            arguments = from_json("".join(self.pieces).strip() or "{}", allow_inf_nan=False)
+        except (ValueError, TypeError) as error:
+            return {}, f"they are not valid JSON ({error})"
+        if not isinstance(arguments, dict):
+            return {}, "they must be a JSON object"
+        return arguments, None
+
+
+def finish_calls(drafts: list[CallDraft], request: Request) -> tuple[ToolCall, ...]:
+    """Gives each call an id that no other call in the conversation has."""
+    taken = {message.call_id for message in request.messages if isinstance(message, ToolResult)}
+    calls = []
+    for draft in drafts:
+        # Nine letters and digits suit even the strictest template.
+        call_id = draft.id if draft.id and draft.id not in taken else secrets.token_hex(5)[:9]
+        taken.add(call_id)
+        calls.append(ToolCall(call_id, draft.name or "unnamed", *draft.parse(), draft.native))
+    return tuple(calls)

@@ -1,0 +1,180 @@
+"""Anthropic's Messages API, with thinking blocks and prompt caching."""
+
+import json
+import re
+
+from acp_server.config.models import Model
+from acp_server.providers.adapter import Adapter, CallDraft, Json, Listener, finish_calls
+from acp_server.providers.conversation import (
+    AssistantMessage,
+    Finish,
+    Image,
+    Message,
+    Part,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from acp_server.providers.errors import ProviderError, from_stream
+
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+_FINISHES = {
+    "max_tokens": Finish.TOKEN_LIMIT,
+    "model_context_window_exceeded": Finish.TOKEN_LIMIT,
+    "refusal": Finish.REFUSAL,
+}
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
+# Claude takes an effort from 4.6 on. Earlier ones, and other makers' models, take a budget.
+_TAKES_EFFORT = re.compile(r"claude-[a-z]+-(?:4[-.](?:[6-9]|\d\d)|[5-9]|\d\d)(?!\d)")
+_DELTA_FIELDS = {"text_delta": "text", "thinking_delta": "thinking", "signature_delta": "signature"}
+
+
+def _body(model: Model, request: Request) -> Json:
+    is_current_claude = re.search(r"claude-[a-z]", model.entry.id)
+    max_tokens = model.entry.max_tokens or (32_000 if is_current_claude else 8192)
+    body: Json = {
+        "model": model.entry.id,
+        "max_tokens": max_tokens,
+        "stream": True,
+        "system": [{"type": "text", "text": request.system, **_CACHE}],
+        "messages": _messages(model, request),
+        **_thinking(model, max_tokens),
+    }
+    if request.tools:
+        body["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            for tool in request.tools
+        ]
+    return body
+
+
+def _thinking(model: Model, max_tokens: int) -> Json:
+    if model.thinking is None:
+        return {}
+    if model.thinking == "off":
+        return {"thinking": {"type": "disabled"}}
+    if _TAKES_EFFORT.search(model.entry.id):
+        return {
+            "thinking": {"type": "adaptive", "display": "summarized"},
+            "output_config": {"effort": "low" if model.thinking == "minimal" else model.thinking},
+        }
+    budget = min(_BUDGETS.get(model.thinking, max_tokens), max_tokens * 3 // 4)
+    return {"thinking": {"type": "enabled", "budget_tokens": max(budget, _BUDGETS["minimal"])}}
+
+
+def _messages(model: Model, request: Request) -> list[Json]:
+    turns: list[Json] = []
+    for message in request.messages:
+        role = "assistant" if isinstance(message, AssistantMessage) else "user"
+        blocks = [block for block in _blocks(message, model) if not _is_blank(block)]
+        if blocks and turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += blocks
+        elif blocks:
+            turns.append({"role": role, "content": blocks})
+    # The newer mark writes the cache; the older finds what the last request wrote, even
+    # when a reply with many calls has put it beyond the API's look-back.
+    for turn in [turn for turn in turns if turn["role"] == "user"][-2:]:
+        turn["content"][-1] = turn["content"][-1] | _CACHE
+    return turns
+
+
+def _is_blank(block: Json) -> bool:
+    return bool(block["type"] == "text" and not block["text"].strip())
+
+
+def _blocks(message: Message, model: Model) -> list[Json]:
+    if isinstance(message, UserMessage):
+        return [_part(part) for part in message.parts]
+    if isinstance(message, ToolResult):
+        result = {"tool_use_id": _safe_id(message.call_id), "content": message.text}
+        return [{"type": "tool_result", **result, "is_error": message.failed}]
+    if message.model == model.name and "content" in message.native:
+        return list(message.native["content"])
+    return [{"type": "text", "text": message.text}, *map(_tool_use, message.calls)]
+
+
+def _part(part: Part) -> Json:
+    if isinstance(part, Image):
+        source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
+        return {"type": "image", "source": source}
+    return {"type": "text", "text": part.text}
+
+
+def _tool_use(call: ToolCall) -> Json:
+    return {"type": "tool_use", "id": _safe_id(call.id), "name": call.name, "input": call.arguments}
+
+
+def _safe_id(call_id: str) -> str:
+    return re.sub(r"[^\w-]", lambda match: f"-{ord(match[0]):x}", call_id, flags=re.ASCII)
+
+
+class _Reader:
+    def __init__(self, model: Model, request: Request, listener: Listener) -> None:
+        self._model, self._request, self._listener = model, request, listener
+        self._blocks: dict[int, Json] = {}
+        self._pieces: dict[tuple[int, str], list[str]] = {}
+        self._finish: Finish | None = None
+
+    def feed(self, data: str) -> bool:
+        event = json.loads(data)
+        match event.get("type"):
+            case "error":
+                raise from_stream(event.get("error"))
+            case "content_block_start":
+                block = self._blocks[event["index"]] = dict(event["content_block"])
+                for name in _DELTA_FIELDS.values():
+                    if block.get(name):
+                        self._add(event["index"], name, block[name])
+            case "content_block_delta":
+                delta = event["delta"]
+                if delta["type"] == "input_json_delta":
+                    self._add(event["index"], "input", delta["partial_json"])
+                elif field := _DELTA_FIELDS.get(delta["type"]):
+                    self._add(event["index"], field, delta[field])
+            case "message_delta" if event["delta"].get("stop_reason"):
+                self._finish = _FINISHES.get(event["delta"]["stop_reason"], Finish.COMPLETE)
+        return bool(event.get("type") == "message_stop")
+
+    def reply(self) -> Reply:
+        if self._finish is None:
+            raise ProviderError("the stream ended before the reply did", transient=True)
+        for (index, field), pieces in self._pieces.items():
+            joined = "".join(pieces)
+            if joined:
+                self._blocks[index][field] = joined
+        blocks = list(self._blocks.values())
+        drafts = [_draft(block) for block in blocks if block["type"] == "tool_use"]
+        calls = finish_calls(drafts, self._request)
+        finished = iter(calls)
+        content = [
+            _tool_use(next(finished)) if block["type"] == "tool_use" else block
+            for block in blocks
+            # Thinking that was cut off has no signature, and would be rejected.
+            if block["type"] != "thinking" or block.get("signature")
+        ]
+        text = "".join(block["text"] for block in blocks if block["type"] == "text")
+        message = AssistantMessage(text, calls, {"content": content}, self._model.name)
+        return Reply(message, self._finish)
+
+    def _add(self, index: int, field: str, piece: str) -> None:
+        self._pieces.setdefault((index, field), []).append(piece)
+        if piece and field == "text":
+            self._listener.text(piece)
+        elif piece and field == "thinking":
+            self._listener.thought(piece)
+
+
+def _draft(block: Json) -> CallDraft:
+    arguments = block.get("input", {})
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+    return CallDraft(str(block.get("id") or ""), str(block.get("name") or ""), [text])
+
+
+ADAPTER = Adapter(
+    url=lambda model: f"{model.base_url.removesuffix('/v1')}/v1/messages",
+    headers=lambda key: {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})},
+    body=_body,
+    reader=_Reader,
+)

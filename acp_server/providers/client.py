@@ -1,0 +1,155 @@
+"""Sends a request to a model and streams its reply, trying again when that can help."""
+
+import itertools
+import json
+import random
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+
+from acp_server import __version__
+from acp_server.config.models import Model
+from acp_server.config.settings import Retry
+from acp_server.providers import anthropic_messages, openai_completions
+from acp_server.providers.adapter import Listener, StreamReader
+from acp_server.providers.conversation import Reply, Request
+from acp_server.providers.credentials import Credentials
+from acp_server.providers.errors import ProviderError, from_response
+
+_ADAPTERS = {
+    "openai-completions": openai_completions.ADAPTER,
+    "anthropic-messages": anthropic_messages.ADAPTER,
+}
+# A local model on a CPU can take minutes to read a long prompt.
+_TIMEOUT = httpx2.Timeout(600, connect=15)
+_EVENT_BYTES = 16 * 1024 * 1024
+_REPLY_BYTES = 128 * 1024 * 1024
+_ERROR_BYTES = 64 * 1024
+_LINGER_SECONDS = 0.1
+
+
+class ModelClient:
+    """One for the whole process, so that sessions share connections and keys."""
+
+    def __init__(self) -> None:
+        self._credentials = Credentials()
+        self._http: httpx2.AsyncClient | None = None
+
+    async def aclose(self) -> None:
+        if self._http:
+            await self._http.aclose()
+
+    async def complete(
+        self, model: Model, request: Request, listener: Listener, retry: Retry
+    ) -> Reply:
+        """Raises ProviderError, or NoModel if the key cannot be had."""
+        adapter = _ADAPTERS[model.api]
+        key = await self._credentials.resolve(model.api_key or "", f"The key of {model.provider}")
+        headers = {"content-type": "application/json", **adapter.headers(key)}
+        for name, value in model.headers.items():
+            what = f"The header {name} of {model.provider}"
+            headers[name.lower()] = await self._credentials.resolve(value, what)
+        body = json.dumps(adapter.body(model, request), ensure_ascii=False, separators=(",", ":"))
+        content = body.encode(errors="replace")
+
+        attempts = itertools.count()
+        while True:
+            reader, attempt = adapter.reader(model, request, listener), next(attempts)
+            try:
+                return await self._attempt(adapter.url(model), headers, content, reader, listener)
+            except ProviderError as error:
+                cause = str(error)
+                for secret in (key, *(headers[name.lower()] for name in model.headers)):
+                    cause = cause.replace(secret, "[key]") if len(secret) >= 8 else cause
+                seconds = _delay(error, attempt, retry)
+                if seconds is None:
+                    asked = f"; it asks to wait {error.retry_after:.0f} s" * bool(error.retry_after)
+                    tries = f" after {attempt + 1} attempts" * bool(attempt)
+                    raise ProviderError(f"{model.name} failed{tries}: {cause}{asked}") from None
+            listener.retrying(cause, seconds)
+            await anyio.sleep(seconds)
+
+    async def _attempt(
+        self,
+        url: str,
+        headers: dict[str, str],
+        content: bytes,
+        reader: StreamReader,
+        listener: Listener,
+    ) -> Reply:
+        host = urlsplit(url).netloc.rpartition("@")[2]
+        try:
+            client = self._connection()
+            async with client.stream("POST", url, headers=headers, content=content) as response:
+                is_stream = "text/event-stream" in response.headers.get("content-type", "").lower()
+                if response.status_code == 401:
+                    self._credentials.forget()
+                if response.status_code != 200 or not is_stream:
+                    raise await _refusal(response)
+                await _read_events(response, reader, listener)
+            return reader.reply()
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            cause = f"cannot connect to {host}: {str(error) or 'timed out'}"
+            raise ProviderError(cause, transient=True) from None
+        except (httpx2.InvalidURL, httpx2.LocalProtocolError, httpx2.SSEError) as error:
+            raise ProviderError(f"cannot talk to {host}: {error}") from None
+        except httpx2.HTTPError as error:
+            cause = f"the connection to {host} broke: {str(error) or type(error).__name__}"
+            raise ProviderError(cause, transient=True) from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise ProviderError(f"{host} sent a malformed stream: {error!r:.200}") from None
+
+    def _connection(self) -> httpx2.AsyncClient:
+        if self._http is None:
+            try:
+                self._http = httpx2.AsyncClient(
+                    timeout=_TIMEOUT,
+                    limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
+                    headers={"user-agent": f"musepi/{__version__}"},
+                )
+            except (ValueError, ImportError, OSError) as error:
+                raise ProviderError(
+                    f"the proxy or certificate settings are wrong: {error}"
+                ) from None
+        return self._http
+
+
+async def _read_events(response: httpx2.Response, reader: StreamReader, listener: Listener) -> None:
+    ended = False
+    with anyio.CancelScope() as reading:
+        try:
+            async for event in httpx2.EventSource(response, _EVENT_BYTES):
+                if response.num_bytes_downloaded > _REPLY_BYTES:
+                    raise ProviderError(f"the reply is over the limit of {_REPLY_BYTES >> 20} MiB")
+                if event.data and not ended and (ended := reader.feed(event.data)):
+                    # Reading on to the end of the body lets the connection be used again.
+                    reading.deadline = anyio.current_time() + _LINGER_SECONDS
+                if not ended:
+                    await listener.keep_pace()
+        except httpx2.TransportError:
+            if not ended:
+                raise
+
+
+async def _refusal(response: httpx2.Response) -> ProviderError:
+    body = b""
+    with suppress(httpx2.HTTPError):
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > _ERROR_BYTES:
+                break
+    failure = from_response(response.status_code, response.headers, body.decode(errors="replace"))
+    if response.status_code < 400:
+        return ProviderError(f"expected an event stream (check baseUrl), and got {failure}")
+    return failure
+
+
+def _delay(error: ProviderError, attempt: int, retry: Retry) -> float | None:
+    """How long to wait before the next attempt, or None to give up."""
+    longest = retry.max_delay_ms / 1000
+    if not error.transient or attempt >= retry.max_retries or error.retry_after > longest:
+        return None
+    back_off = retry.base_delay_ms / 1000 * 2.0**attempt * random.uniform(0.75, 1.25)
+    return max(error.retry_after, min(back_off, longest))

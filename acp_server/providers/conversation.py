@@ -1,0 +1,90 @@
+"""A conversation, in terms that every provider can be given."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Typed:
+    """The user's own words."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Context:
+    """Text in a user message that the user did not type, such as an attachment."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+Part = Typed | Context | Image
+
+
+@dataclass(frozen=True)
+class UserMessage:
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # Always a JSON object, since providers reject a history that holds anything else.
+    arguments: dict[str, Any]
+    # Why the arguments as sent could not be used.
+    fault: str | None = None
+    native: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class AssistantMessage:
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    # Reasoning and signatures, which go back unchanged, and only to the model that wrote them.
+    native: dict[str, Any] = field(default_factory=dict)
+    model: str = ""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    text: str
+    failed: bool = False
+
+
+Message = UserMessage | AssistantMessage | ToolResult
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[ToolSpec]
+
+
+class Finish(Enum):
+    COMPLETE = auto()
+    TOKEN_LIMIT = auto()
+    REFUSAL = auto()
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: AssistantMessage
+    finish: Finish

@@ -1,0 +1,73 @@
+"""A provider's failure: what to tell the user, and whether trying again can help."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+
+_OVERFLOW = re.compile(
+    r"context.{0,20}(length|size|window)|prompt is too long|too many (input )?tokens"
+    r"|input token count.{0,40}exceeds",
+    re.IGNORECASE,
+)
+_PASSING = re.compile(r"overload|rate.?limit|server_error|api_error|timeout|unavailable", re.I)
+_DETAIL_CHARS = 500
+
+
+class ProviderError(Exception):
+    def __init__(self, cause: str, *, transient: bool = False, retry_after: float = 0) -> None:
+        super().__init__(cause)
+        self.transient = transient
+        self.retry_after = retry_after
+
+
+def from_response(status: int, headers: Mapping[str, str], body: str) -> ProviderError:
+    try:
+        reported = json.loads(body)
+    except (ValueError, RecursionError):
+        reported = body
+    transient = status in (408, 409, 429) or status >= 500
+    failure = _failure(f"HTTP {status}", reported, transient)
+    failure.retry_after = _retry_after(headers)
+    if status in (401, 403):
+        return ProviderError(f"{failure} (check the provider's key)")
+    return failure
+
+
+def from_stream(reported: object) -> ProviderError:
+    """For an error that arrives under HTTP 200."""
+    code = str(reported.get("code")) if isinstance(reported, dict) else ""
+    transient = bool(re.fullmatch(r"408|429|5\d\d", code) or _PASSING.search(str(reported)))
+    return _failure("error in the stream", reported, transient)
+
+
+def _failure(where: str, reported: object, transient: bool) -> ProviderError:
+    detail = " ".join(_message(reported).split())
+    cause = f"{where}: {detail[:_DETAIL_CHARS]}" if detail else where
+    if _OVERFLOW.search(detail):
+        advice = "the conversation does not fit: raise the model's context size or start afresh"
+        return ProviderError(f"{cause} ({advice})")
+    return ProviderError(cause, transient=transient and "insufficient_quota" not in str(reported))
+
+
+def _message(reported: object) -> str:
+    if isinstance(reported, list) and reported:
+        return _message(reported[0])
+    if isinstance(reported, dict):
+        for key in ("error", "message", "detail"):
+            if reported.get(key):
+                return _message(reported[key])
+    return str(reported)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    with suppress(ValueError):
+        return max(0, float(headers.get("retry-after-ms", "")) / 1000)
+    with suppress(ValueError):
+        return max(0, float(headers.get("retry-after", "")))
+    with suppress(ValueError):
+        date = parsedate_to_datetime(headers.get("retry-after", ""))
+        return max(0, date.timestamp() - time.time())
+    return 0

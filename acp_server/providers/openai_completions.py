@@ -1,0 +1,189 @@
+"""OpenAI's Chat Completions, and the many servers that nearly follow it."""
+
+import json
+from typing import Any
+
+from acp_server.config.models import Model
+from acp_server.providers.adapter import Adapter, CallDraft, Json, Listener, finish_calls
+from acp_server.providers.conversation import (
+    AssistantMessage,
+    Finish,
+    Image,
+    Message,
+    Part,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from acp_server.providers.errors import ProviderError, from_stream
+
+_REASONING_TEXT = ("reasoning_content", "reasoning")
+_FINISHES = {"length": Finish.TOKEN_LIMIT, "content_filter": Finish.REFUSAL}
+
+
+def _body(model: Model, request: Request) -> Json:
+    messages: list[Json] = [{"role": "system", "content": request.system}]
+    for message in _join_user_turns(request):
+        messages.append(_message(message, model))
+    body: Json = {"model": model.entry.id, "messages": messages, "stream": True}
+    if request.tools:
+        body["tools"] = [
+            {
+                "type": "function",
+                "function": {"name": t.name, "description": t.description, "parameters": t.schema},
+            }
+            for t in request.tools
+        ]
+    if model.entry.max_tokens:
+        # OpenAI's reasoning models reject the old name, and other servers ignore the new.
+        official = model.provider == "openai" or ".openai." in model.base_url
+        body["max_completion_tokens" if official else "max_tokens"] = model.entry.max_tokens
+    if model.thinking:
+        body["reasoning_effort"] = "none" if model.thinking == "off" else model.thinking
+    return body
+
+
+def _join_user_turns(request: Request) -> list[Message]:
+    """Strict templates want roles to alternate, which a failed or cancelled turn upsets."""
+    joined: list[Message] = []
+    for message in request.messages:
+        before = joined[-1] if joined else None
+        if isinstance(message, UserMessage) and isinstance(before, UserMessage):
+            joined[-1] = UserMessage(before.parts + message.parts)
+        else:
+            joined.append(message)
+    return joined
+
+
+def _message(message: Message, model: Model) -> Json:
+    if isinstance(message, ToolResult):
+        return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
+    if isinstance(message, UserMessage):
+        texts = [part.text for part in message.parts if not isinstance(part, Image)]
+        if len(texts) == len(message.parts):
+            return {"role": "user", "content": "\n\n".join(texts)}
+        return {"role": "user", "content": [_part(part) for part in message.parts]}
+    own = message.model == model.name
+    wire: Json = {"role": "assistant", "content": message.text, **(message.native if own else {})}
+    if message.calls:
+        wire["tool_calls"] = [_call(call) | (call.native if own else {}) for call in message.calls]
+    return wire
+
+
+def _part(part: Part) -> Json:
+    if isinstance(part, Image):
+        url = f"data:{part.media_type};base64,{part.base64}"
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "text", "text": part.text}
+
+
+def _call(call: ToolCall) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+class _CallAssembler:
+    """Ids and indexes may be missing, repeated or reused, so neither is believed alone."""
+
+    def __init__(self) -> None:
+        self._drafts: list[tuple[Any, CallDraft]] = []
+
+    def add(self, delta: Json) -> None:
+        function = delta.get("function") or {}
+        call_id, name = str(delta.get("id") or ""), str(function.get("name") or "")
+        piece = function.get("arguments")
+        draft = self._continued(delta.get("index"), call_id, name)
+        if draft is None:
+            draft = CallDraft()
+            self._drafts.append((delta.get("index"), draft))
+        draft.id, draft.name = draft.id or call_id, draft.name or name
+        if piece not in (None, ""):
+            draft.pieces.append(piece if isinstance(piece, str) else json.dumps(piece))
+        if delta.get("extra_content"):
+            draft.native["extra_content"] = delta["extra_content"]
+
+    def drafts(self) -> list[CallDraft]:
+        kept: list[CallDraft] = []
+        for _, draft in self._drafts:
+            # Some servers close a call by repeating its header with no arguments.
+            is_echo = any((draft.id, draft.name) == (other.id, other.name) for other in kept)
+            if draft.pieces or (draft.name and not is_echo):
+                kept.append(draft)
+        return kept
+
+    def _continued(self, index: Any, call_id: str, name: str) -> CallDraft | None:
+        candidates = [draft for at, draft in reversed(self._drafts) if index in (None, at)]
+        same_id = next((draft for draft in candidates if call_id and draft.id == call_id), None)
+        draft = same_id or next(iter(candidates), None)
+        if draft is None and not name and self._drafts and not call_id:
+            return self._drafts[-1][1]
+        if draft is None or not (name and draft.name):
+            return draft
+        is_other = name != draft.name or (call_id and draft.id and call_id != draft.id)
+        is_whole = draft.pieces and draft.pieces[-1].rstrip()[-1:] == "}" and not draft.parse()[1]
+        return None if is_other or is_whole else draft
+
+
+class _Reader:
+    def __init__(self, model: Model, request: Request, listener: Listener) -> None:
+        self._model, self._request, self._listener = model, request, listener
+        self._text: list[str] = []
+        self._reasoning: dict[str, list[str]] = {}
+        self._native: Json = {}
+        self._calls = _CallAssembler()
+        self._finish: Finish | None = None
+
+    def feed(self, data: str) -> bool:
+        if data.strip() == "[DONE]":
+            self._finish = self._finish or Finish.COMPLETE
+            return True
+        chunk = json.loads(data)
+        if chunk.get("error"):
+            raise from_stream(chunk["error"])
+        for choice in (chunk.get("choices") or [])[:1]:
+            if choice.get("error") or choice.get("finish_reason") == "error":
+                raise from_stream(choice.get("error") or "the model stopped with an error")
+            self._take(choice.get("delta") or {})
+            if choice.get("finish_reason") and self._finish in (None, Finish.COMPLETE):
+                self._finish = _FINISHES.get(choice["finish_reason"], Finish.COMPLETE)
+        return False
+
+    def reply(self) -> Reply:
+        if self._finish is None:
+            raise ProviderError("the stream ended before the reply did", transient=True)
+        native = self._native | {name: "".join(parts) for name, parts in self._reasoning.items()}
+        calls = finish_calls(self._calls.drafts(), self._request)
+        message = AssistantMessage("".join(self._text), calls, native, self._model.name)
+        return Reply(message, self._finish)
+
+    def _take(self, delta: Json) -> None:
+        thought = ""
+        for name in _REASONING_TEXT:
+            if isinstance(delta.get(name), str):
+                self._reasoning.setdefault(name, []).append(delta[name])
+                thought = thought or delta[name]
+        if details := delta.get("reasoning_details"):
+            self._native.setdefault("reasoning_details", []).extend(details)
+            thought = thought or "".join(d.get("text") or d.get("summary") or "" for d in details)
+        if delta.get("extra_content"):
+            self._native["extra_content"] = delta["extra_content"]
+        if thought:
+            self._listener.thought(thought)
+        text = delta.get("content") or delta.get("refusal")
+        if isinstance(text, list):
+            text = "".join(part.get("text", "") for part in text)
+        if text:
+            self._text.append(str(text))
+            self._listener.text(str(text))
+        for call in delta.get("tool_calls") or ():
+            self._calls.add(call)
+
+
+ADAPTER = Adapter(
+    url=lambda model: f"{model.base_url}/chat/completions",
+    headers=lambda key: {"authorization": f"Bearer {key}"} if key else {},
+    body=_body,
+    reader=_Reader,
+)

@@ -1,0 +1,154 @@
+"""The shape that every tool has."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from acp_server.host.files import Files, Snapshot
+from approval.call import Access, Call, Op
+from approval.display import code
+from approval.paths import is_within, resolve
+from approval.policy import Boundary
+from approval.workspace import Workspace
+
+Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "other"]
+
+
+class ToolError(Exception):
+    """The call cannot be done. The model reads the message."""
+
+
+class Lane(Enum):
+    """Neighbouring calls of one reply run together if they share a lane, edits excepted."""
+
+    READ = auto()
+    COMMAND = auto()
+    EDIT = auto()
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+Args = TypeVar("Args", bound=Arguments)
+
+
+@dataclass(frozen=True)
+class Change:
+    before: Snapshot
+    after: str
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that a call would do. Two equal descriptions have the same effect."""
+
+    call: Call
+    title: str
+    # Paragraphs of Markdown for a question.
+    details: tuple[str, ...] = ()
+    change: Change | None = None
+    line: int | None = None
+    # Where a command runs.
+    cwd: str | None = None
+    # Why the call is bound to fail. That can betray a file's content, so the gate holds it
+    # back until the file may be read.
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    failed: bool = False
+    # For the card, where the whole text would only be noise.
+    summary: str | None = None
+    exit_status: int | None = None
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    content: str
+    status: str
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a tool may use of the agent that calls it."""
+
+    cwd: str
+    files: Files
+    workspace: Callable[[], Workspace]
+    environment: Callable[[], dict[str, str]]
+    show_plan: Callable[[list[PlanStep]], None]
+    delegate: Callable[[str, Boundary], Awaitable[Result]]
+    # Fingerprints of the files as this agent's model last saw them.
+    seen: dict[str, int] = field(default_factory=dict)
+
+    def locate(self, op: Op, path: str, *, recursive: bool = False) -> Access:
+        spelled = os.path.expanduser(path) if path == "~" or path.startswith("~/") else path
+        return resolve(op, spelled, self.cwd, recursive=recursive)
+
+    def relative(self, path: str) -> str:
+        root = self.workspace().roots[0]
+        return os.path.relpath(path, root) if is_within(path, root) else path
+
+    def name(self, access: Access) -> str:
+        """For a title: the file that is really touched, as Markdown."""
+        return code(self.relative(access.path))
+
+
+Output = Callable[[bytes], None]
+
+
+class Tool(ABC, Generic[Args]):
+    name: str
+    description: str
+    kind: Kind
+    lane: Lane
+    arguments: type[Args]
+    in_plan: ClassVar[bool] = False
+
+    @abstractmethod
+    async def describe(self, args: Args, context: Context) -> Description:
+        """Changes nothing."""
+
+    @abstractmethod
+    async def run(
+        self, args: Args, described: Description, context: Context, live: Output
+    ) -> Result:
+        """Does what was described, and no more. Only the gate calls this."""
+
+    def parse(self, raw: dict[str, Any]) -> Args:
+        try:
+            # Models send null for an option that they do not use.
+            return self.arguments.model_validate({k: v for k, v in raw.items() if v is not None})
+        except ValidationError as failure:
+            faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in failure.errors()[:8])
+            raise ToolError(f"Invalid arguments for {self.name}: {'; '.join(faults)}") from None
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        full = self.arguments.model_json_schema()
+        return _compact(full, full.get("$defs", {}))
+
+
+def _compact(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Every request carries the schemas, and some servers take neither `$ref` nor `anyOf`."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    if "anyOf" in schema:
+        schema = schema["anyOf"][0] | schema
+    kept: dict[str, Any] = {
+        key: schema[key] for key in ("type", "description", "enum", "required") if key in schema
+    }
+    if "items" in schema:
+        kept["items"] = _compact(schema["items"], definitions)
+    if "properties" in schema:
+        kept["properties"] = {k: _compact(v, definitions) for k, v in schema["properties"].items()}
+    return kept

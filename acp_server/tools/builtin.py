@@ -1,0 +1,19 @@
+"""The tools that musepi comes with."""
+
+from typing import Any
+
+from acp_server.tools.base import Tool
+from acp_server.tools.bash import Bash
+from acp_server.tools.browsing import Glob, List, Tree
+from acp_server.tools.editing import Edit, Write
+from acp_server.tools.grep import Grep
+from acp_server.tools.reading import Read
+from acp_server.tools.removing import Delete, Move
+from acp_server.tools.task import Task
+from acp_server.tools.todo import Todo
+
+_READERS: list[Tool[Any]] = [Read(), List(), Tree(), Glob(), Grep()]
+_OTHERS: list[Tool[Any]] = [Write(), Edit(), Delete(), Move(), Bash(), Todo(), Task()]
+
+BUILT_IN = {tool.name: tool for tool in _READERS + _OTHERS}
+READERS = frozenset(tool.name for tool in _READERS)

@@ -1,0 +1,69 @@
+"""What removing a path would take with it, beyond what its name shows."""
+
+import os
+from collections.abc import Sequence
+
+import anyio.to_thread
+
+from acp_server.host.git import GitError, uncommitted
+from acp_server.host.repository import find_repository
+from acp_server.tools.base import Context
+from approval.call import Finding, Risk
+from approval.display import code
+from approval.workspace import Workspace
+
+_MAX_ENTRIES = 20_000
+# Installed packages ship dummy keys and settings by the dozen.
+_INSTALLED = frozenset({"node_modules", "site-packages"})
+
+
+async def uncommitted_work(path: str, context: Context) -> tuple[Finding, ...]:
+    repository = find_repository(os.path.dirname(path))
+    if repository is None:
+        return ()
+    try:
+        work = await uncommitted(repository.checkout, [path], context.environment())
+    except GitError as error:
+        reason = f"may be irreversible: git cannot say what is uncommitted ({code(str(error))})"
+        return (Finding(reason, Risk.PRIVILEGED),)
+    made = context.files.created
+    lost = [
+        _counted(files, state, context)
+        for state, found in (("modified", work.modified), ("untracked", work.untracked))
+        if (files := [file for file in found if file not in made])
+    ]
+    return (Finding(f"irreversible: loses {' and '.join(lost)}", Risk.PRIVILEGED),) if lost else ()
+
+
+async def hidden_contents(folder: str, verb: str, context: Context) -> tuple[Finding, ...]:
+    """Secrets and repositories anywhere below the folder."""
+    return await anyio.to_thread.run_sync(
+        _scan, folder, verb, context.workspace(), abandon_on_cancel=True
+    )
+
+
+def _scan(folder: str, verb: str, workspace: Workspace) -> tuple[Finding, ...]:
+    found: dict[str, Finding] = {}
+    seen = 0
+    for parent, folders, files in os.walk(folder):
+        folders.sort()
+        for name in (*folders, *sorted(files)):
+            path = os.path.join(parent, name)
+            if workspace.is_secret(path):
+                reason = f"{verb} a secret file, {code(path)}"
+                found.setdefault("secret", Finding(reason, Risk.FORBIDDEN, forced=True))
+            elif name == ".git":
+                reason = f"{verb} a repository's history, {code(path)}"
+                found.setdefault("history", Finding(reason, Risk.PRIVILEGED))
+        seen += len(folders) + len(files)
+        if seen > _MAX_ENTRIES:
+            reason = f"{verb} more than {_MAX_ENTRIES:,} files, too many to check"
+            return (*found.values(), Finding(reason, Risk.PRIVILEGED))
+        folders[:] = [] if os.path.basename(parent) in _INSTALLED else folders
+    return tuple(found.values())
+
+
+def _counted(files: Sequence[str], state: str, context: Context) -> str:
+    names = ", ".join(code(context.relative(file)) for file in files[:3])
+    plural, more = "s" * (len(files) > 1), ", ..." * (len(files) > 3)
+    return f"{len(files):,} {state} file{plural} ({names}{more})"

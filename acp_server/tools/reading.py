@@ -1,0 +1,78 @@
+"""`read`: one text file."""
+
+from pydantic import Field
+
+from acp_server.host import text
+from acp_server.host.bounded import OUTPUT_LIMIT_BYTES, clip
+from acp_server.host.files import fingerprint
+from acp_server.tools.base import (
+    Arguments,
+    Context,
+    Description,
+    Lane,
+    Output,
+    Result,
+    Tool,
+    ToolError,
+)
+from approval.call import Call, Op, Tier
+from approval.display import code
+
+_LINE_BYTES = 2000
+# Leaves room for the closing note, so that a page is never cut in the middle.
+_PAGE_BYTES = OUTPUT_LIMIT_BYTES - 2 * _LINE_BYTES
+
+
+class ReadArguments(Arguments):
+    path: str
+    offset: int = Field(default=1, ge=0, description="First line, counted from 1")
+    limit: int = Field(default=2000, ge=1, description="Number of lines")
+
+
+class Read(Tool[ReadArguments]):
+    name = "read"
+    description = "Read a text file. Each line comes after its number and a tab."
+    kind = "read"
+    lane = Lane.READ
+    arguments = ReadArguments
+    in_plan = True
+
+    async def describe(self, args: ReadArguments, context: Context) -> Description:
+        access = context.locate(Op.READ, args.path)
+        return Description(
+            Call(self.name, Tier.READ, accesses=(access,)),
+            f"Read {context.name(access)}",
+            (f"Path: {code(access.path)}",),
+            line=args.offset if args.offset > 1 else None,
+        )
+
+    async def run(
+        self, args: ReadArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        file = await context.files.load(described.call.accesses[0].path)
+        if file.text is None:
+            raise ToolError(f"{file.path} does not exist")
+        content = text.normalised(file.text)
+        lines = content.removesuffix("\n").split("\n") if content else []
+        first = max(args.offset, 1)
+        if first > max(len(lines), 1):
+            raise ToolError(f"offset {first} is past the end: the file has {len(lines)} lines")
+        context.seen[file.path] = fingerprint(file.text)
+        if not lines:
+            return Result("(the file is empty)")
+
+        page, size = [], 0
+        for number, line in enumerate(lines[first - 1 : first - 1 + args.limit], first):
+            # A line that is asked for alone may fill the page.
+            shown = clip(line, _PAGE_BYTES if args.limit == 1 else _LINE_BYTES)
+            page.append(f"{number}\t{shown}")
+            size += len(page[-1].encode()) + 1
+            if size > _PAGE_BYTES:
+                break
+        last = first + len(page) - 1
+        summary = f"Lines {first} to {last} of {len(lines)}"
+        if last < len(lines):
+            page.append(f"[{summary}. Go on with offset {last + 1}.]")
+        if file.contested:
+            page.append("[This is the text on disk. The editor holds a different version.]")
+        return Result("\n".join(page), summary=summary)

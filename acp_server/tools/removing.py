@@ -1,0 +1,107 @@
+"""`delete` and `move`."""
+
+import os
+import shutil
+from dataclasses import replace
+
+import anyio.to_thread
+
+from acp_server.tools.base import Arguments, Context, Description, Lane, Output, Result, Tool
+from acp_server.tools.losses import hidden_contents, uncommitted_work
+from approval.call import Access, Call, Family, Op, Tier
+from approval.display import code
+from approval.paths import is_within
+
+
+class DeleteArguments(Arguments):
+    path: str
+
+
+class MoveArguments(Arguments):
+    source: str
+    destination: str
+
+
+class Delete(Tool[DeleteArguments]):
+    name = "delete"
+    description = "Delete a file, or a folder with all that it holds."
+    kind = "delete"
+    lane = Lane.EDIT
+    arguments = DeleteArguments
+
+    async def describe(self, args: DeleteArguments, context: Context) -> Description:
+        target = _entry(args.path, context)
+        findings = await uncommitted_work(target.path, context)
+        if target.recursive:
+            findings += await hidden_contents(target.path, "deletes", context)
+        return Description(
+            Call(self.name, Tier.WRITE, Family.REMOVE, (target,), findings),
+            f"Delete {context.name(target)}",
+            (f"{_what(target)}: {code(target.path)}",),
+            problem=_missing(target),
+        )
+
+    async def run(
+        self, args: DeleteArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        target = described.call.accesses[0]
+        if target.recursive:
+            await anyio.to_thread.run_sync(shutil.rmtree, target.path)
+        else:
+            os.unlink(target.path)
+        made = context.files.created
+        made -= {path for path in made if is_within(path, target.path)}
+        return Result(f"Deleted {context.relative(target.path)}")
+
+
+class Move(Tool[MoveArguments]):
+    name = "move"
+    description = "Move or rename a file or folder. destination is its new path, and must be free."
+    kind = "move"
+    lane = Lane.EDIT
+    arguments = MoveArguments
+
+    async def describe(self, args: MoveArguments, context: Context) -> Description:
+        source = _entry(args.source, context)
+        # A link that is moved can stand in for a whole folder.
+        brings_more = os.path.isdir(source.path) or os.path.islink(source.path)
+        destination = context.locate(Op.WRITE, args.destination, recursive=brings_more)
+        findings = await hidden_contents(source.path, "moves", context) if source.recursive else ()
+        problem = _missing(source)
+        if os.path.lexists(destination.path) or os.path.lexists(destination.spelled):
+            problem = f"{destination.spelled} exists; give the full new path, or delete it first"
+        return Description(
+            Call(self.name, Tier.WRITE, Family.REMOVE, (source, destination), findings),
+            f"Move {context.name(source)} to {context.name(destination)}",
+            (f"{_what(source)}: {code(source.path)}", f"Destination: {code(destination.path)}"),
+            problem=problem,
+        )
+
+    async def run(
+        self, args: MoveArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        source, destination = (access.path for access in described.call.accesses)
+        os.makedirs(os.path.dirname(destination), exist_ok=True)
+        await anyio.to_thread.run_sync(shutil.move, source, destination)
+        made = context.files.created
+        for path in [path for path in made if is_within(path, source)]:
+            made.remove(path)
+            made.add(destination + path.removeprefix(source))
+        return Result(f"Moved {context.relative(source)} to {context.relative(destination)}")
+
+
+def _entry(path: str, context: Context) -> Access:
+    """The name itself: with a closing slash, a link to a folder is still only the link."""
+    access = context.locate(Op.DELETE, path.rstrip("/") or path)
+    is_folder = os.path.isdir(access.path) and not os.path.islink(access.path)
+    return replace(access, recursive=is_folder)
+
+
+def _what(access: Access) -> str:
+    if os.path.islink(access.path):
+        return "Link, not its target"
+    return "Folder, with all that it holds" if access.recursive else "File"
+
+
+def _missing(access: Access) -> str | None:
+    return None if os.path.lexists(access.path) else f"{access.path} does not exist"

@@ -1,0 +1,73 @@
+"""`task`: work handed to a subagent, whose boundary is what the question states."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from acp_server.tools.base import Arguments, Context, Description, Lane, Output, Result, Tool
+from approval import display
+from approval.call import Authority, Call, Family, Finding, Tier
+from approval.policy import Boundary
+
+_TITLE_CHARS = 80
+_UNCONFINED_COMMANDS = (
+    "Its shell commands cannot be confined: once started, one can do anything that you can."
+)
+_STATED = {
+    Boundary.EXPLORE: "it only reads the workspace.",
+    Boundary.WORKSPACE: (
+        "without asking again, it may read, change and delete workspace files and run commands. "
+        f"Outside paths, secrets and privileged calls are refused. {_UNCONFINED_COMMANDS}"
+    ),
+    Boundary.UNCONFINED: (
+        "without asking again, it may read, change and delete files inside and outside the "
+        "workspace, run commands and use the network. Secrets and privileged calls are refused. "
+        f"{_UNCONFINED_COMMANDS}"
+    ),
+}
+
+
+class TaskArguments(Arguments):
+    task: str = Field(min_length=1, description="The whole brief: it sees nothing else")
+    agent: Literal["task", "explore"] = Field(default="task", description="explore only reads")
+    unconfined: bool = Field(default=False, description="It needs the network or outside paths")
+
+    @property
+    def boundary(self) -> Boundary:
+        if self.agent == "explore":
+            return Boundary.EXPLORE
+        return Boundary.UNCONFINED if self.unconfined else Boundary.WORKSPACE
+
+
+class Task(Tool[TaskArguments]):
+    name = "task"
+    description = (
+        "Hand self-contained work to a subagent and get its report. "
+        "Several in one reply run in parallel."
+    )
+    kind = "other"
+    lane = Lane.COMMAND
+    arguments = TaskArguments
+    in_plan = True
+
+    async def describe(self, args: TaskArguments, context: Context) -> Description:
+        boundary, showable = args.boundary, display.fits(args.task)
+        wide = boundary is Boundary.UNCONFINED
+        if boundary is Boundary.EXPLORE:
+            call = Call(self.name, Tier.READ, showable=showable)
+        else:
+            reason = "the subagent may leave the workspace and use the network"
+            findings = (Finding(reason, authority=Authority.NETWORK),) * wide
+            call = Call(self.name, Tier.EXEC, Family.TASK, (), findings, wide, showable)
+        brief = " ".join(args.task.split())
+        brief = brief[:_TITLE_CHARS] + "..." * (len(brief) > _TITLE_CHARS)
+        return Description(
+            call,
+            f"{args.agent.title()}: {display.code(brief)}",
+            (f"Assignment:\n{display.block(args.task)}", f"Boundary: {_STATED[boundary]}"),
+        )
+
+    async def run(
+        self, args: TaskArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        return await context.delegate(args.task, args.boundary)
