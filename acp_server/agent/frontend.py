@@ -1,0 +1,51 @@
+"""What a session needs of an editor or a terminal."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from acp_server.agent.events import Card, Event
+
+
+@dataclass(frozen=True)
+class Choice:
+    id: str
+    kind: Literal["allow_once", "reject_once", "allow_always", "reject_always"]
+    label: str
+
+    @property
+    def allows(self) -> bool:
+        return self.kind in ("allow_once", "allow_always")
+
+
+ALLOW_ONCE = Choice("allow_once", "allow_once", "Allow once")
+REJECT_ONCE = Choice("reject_once", "reject_once", "Reject")
+
+
+@dataclass(frozen=True)
+class Question:
+    card: Card
+    # Markdown that also reads as plain text.
+    paragraphs: tuple[str, ...]
+    # The plain yes first, the plain no second.
+    choices: tuple[Choice, ...] = (ALLOW_ONCE, REJECT_ONCE)
+
+
+@dataclass(frozen=True)
+class Answer:
+    choice: Choice
+    feedback: str = ""
+
+
+@dataclass(frozen=True)
+class NoAnswer:
+    cause: str
+
+
+class Frontend(Protocol):
+    def emit(self, event: Event) -> None:
+        """Never waits, so that cleanup can report too."""
+
+    async def keep_pace(self) -> None:
+        """Waits while the watcher is far behind."""
+
+    async def ask(self, question: Question) -> Answer | NoAnswer: ...

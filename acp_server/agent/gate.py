@@ -1,0 +1,205 @@
+"""The one road that every call takes: describe, decide, ask, run."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import anyio
+import anyio.lowlevel
+
+from acp_server.agent import wording
+from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff
+from acp_server.agent.frontend import NoAnswer, Question
+from acp_server.agent.live_output import live_output
+from acp_server.agent.session import Session
+from acp_server.agent.trust import offer_trust
+from acp_server.host import text
+from acp_server.host.bounded import clip
+from acp_server.host.disk import explain
+from acp_server.host.files import EditorError
+from acp_server.providers.conversation import ToolCall
+from acp_server.tools.base import Context, Description, Lane, Result, Tool, ToolError
+from approval.decide import Decision, Outcome, decide
+from approval.display import code
+from approval.paths import PathError
+from approval.policy import Boundary
+
+_MAX_ROUNDS = 5
+
+_log = logging.getLogger(__name__)
+
+
+class Refused(ToolError):
+    """By policy, rather than by a person."""
+
+
+@dataclass
+class _Passage:
+    """One call on its way through the gate."""
+
+    card: Card
+    announced: bool = False
+    ran: bool = False
+    why: str | None = None
+
+
+@dataclass(frozen=True)
+class _Judged:
+    described: Description
+    decision: Decision
+    # The project's settings would be looser, and nobody has been asked about them yet.
+    awaits_trust: bool
+
+
+class Gate:
+    def __init__(
+        self,
+        session: Session,
+        context: Context,
+        tools: Mapping[str, Tool[Any]],
+        boundary: Boundary | None,
+    ) -> None:
+        self._session = session
+        self._frontend = session.frontend
+        self._context = context
+        self._tools = tools
+        self._boundary = boundary
+        self.refusals: list[str] = []
+
+    async def handle(self, call: ToolCall, *, typed: bool = False) -> Result:
+        """Raises nothing but cancellation, and always ends the call's card."""
+        tool = self._tools.get(call.name)
+        kind, title = tool.kind if tool else "other", code(call.name[:100])
+        card = Card(
+            self._session.new_call_id(), call.name, kind, title, call.arguments, typed=typed
+        )
+        passage, result = _Passage(card), Result("Cancelled.", failed=True)
+        try:
+            if tool is None:
+                known = ", ".join(self._tools)
+                raise ToolError(f"Unknown tool {call.name[:100]!r}. The tools are: {known}.")
+            if call.fault:
+                raise ToolError(f"Not run. Invalid arguments for {tool.name}: {call.fault}.")
+            result = await self._clear_and_run(tool, tool.parse(call.arguments), passage)
+        except Refused as refusal:
+            self.refusals.append(f"{tool and tool.name} ({passage.card.title}): {refusal}")
+            result = Result(f"Refused: {refusal}.", failed=True)
+        except Exception as error:
+            result = Result(_explain(error), failed=True)
+        finally:
+            self._announce(passage)
+            shown = clip(result.text) if result.summary is None else result.summary
+            self._frontend.emit(
+                CallFinished(
+                    passage.card, passage.why, passage.ran, result.failed, shown, result.exit_status
+                )
+            )
+        return replace(result, text=clip(result.text))
+
+    async def _clear_and_run(self, tool: Tool[Any], args: Any, passage: _Passage) -> Result:
+        approved: Description | None = None
+        for _ in range(_MAX_ROUNDS):
+            # No other edit may come between working a change out and making it.
+            async with self._session.editing if tool.lane is Lane.EDIT else nullcontext():
+                judged = await self._judge(tool, args, passage)
+                if judged.decision.outcome is Outcome.ALLOW:
+                    why = None if approved else wording.unasked(judged.decision)
+                    return await self._run(tool, args, judged.described, passage, why)
+                if judged.described == approved:
+                    return await self._run(tool, args, judged.described, passage, None)
+            had_to_wait = self._session.asking.locked()
+            async with self._session.asking:
+                if had_to_wait:
+                    judged = await self._judge(tool, args, passage)
+                if judged.awaits_trust:
+                    await offer_trust(self._session)
+                elif judged.decision.outcome is not Outcome.ALLOW:
+                    await self._ask(tool, judged, passage, again=approved is not None)
+                    approved = judged.described
+        raise ToolError("Not run: what this call would do kept changing while it waited.")
+
+    async def _judge(self, tool: Tool[Any], args: Any, passage: _Passage) -> _Judged:
+        """Raises if the call is refused, or is bound to fail."""
+        described = await tool.describe(args, self._context)
+        passage.card = self._filled(passage.card, described)
+        self._announce(passage)
+
+        config, awaits_trust = self._session.config, False
+        decision = decide(described.call, config.in_force.policy, self._boundary)
+        if not config.trusted:
+            with_project = decide(described.call, config.with_project.policy, self._boundary)
+            may_offer = not (self._boundary or self._session.trust_declined)
+            awaits_trust = may_offer and with_project.outcome < decision.outcome
+            decision = max(decision, with_project, key=lambda either: either.outcome)
+
+        if decision.outcome is Outcome.DENY and not awaits_trust:
+            raise Refused(wording.refusal(decision))
+        is_open = config.in_force.policy.workspace.is_open
+        if described.problem and all(map(is_open, described.call.accesses)):
+            raise ToolError(described.problem)
+        return _Judged(described, decision, awaits_trust)
+
+    async def _ask(self, tool: Tool[Any], judged: _Judged, passage: _Passage, again: bool) -> None:
+        """Returns only on a yes."""
+        details = judged.described.details
+        if judged.described.problem:
+            problem = code(judged.described.problem)
+            details += (f"It will change nothing. A yes only tells the model: {problem}",)
+        if again:
+            details += ("What this call would do has changed since you approved it.",)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        paragraphs = wording.question(tool.name, judged.decision, details)
+        answer = await self._frontend.ask(Question(passage.card, paragraphs))
+        if isinstance(answer, NoAnswer):
+            raise ToolError(f"Not run: it needs approval, and {answer.cause}.")
+        if not answer.choice.allows:
+            feedback = f" They said: {answer.feedback}" if answer.feedback else ""
+            raise ToolError(f"The user rejected this call, so it was not run.{feedback}")
+
+    async def _run(
+        self, tool: Tool[Any], args: Any, described: Description, passage: _Passage, why: str | None
+    ) -> Result:
+        if described.problem:
+            raise ToolError(described.problem)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        passage.ran, passage.why = True, why
+        self._frontend.emit(CallRunning(passage.card, why))
+        async with live_output(self._frontend, passage.card, why) as live:
+            return await tool.run(args, described, self._context, live)
+
+    def _announce(self, passage: _Passage) -> None:
+        if not passage.announced:
+            passage.announced = True
+            self._frontend.emit(CallStarted(passage.card))
+
+    def _filled(self, card: Card, described: Description) -> Card:
+        as_opened, diff = self._context.files.as_opened, None
+        if change := described.change:
+            old = None if change.before.text is None else text.normalised(change.before.text)
+            diff = Diff(as_opened(change.before.path), old, text.normalised(change.after))
+        return replace(
+            card,
+            title=described.title,
+            paths=tuple(as_opened(access.path) for access in described.call.accesses),
+            line=described.line,
+            diff=diff,
+            cwd=described.cwd,
+        )
+
+
+def _explain(error: Exception) -> str:
+    match error:
+        case ToolError():
+            return str(error)
+        case PathError():
+            return f"Invalid path: {error}."
+        case text.TextError():
+            return f"Cannot use this file: {error}."
+        case EditorError():
+            return f"Failed: {error}"
+        case OSError():
+            return f"Failed: {explain(error)}"
+    _log.error("a tool failed", exc_info=error)
+    return f"Internal error ({type(error).__name__}); musepi's stderr has the details."

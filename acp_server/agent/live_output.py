@@ -1,0 +1,48 @@
+"""A running command's output, passed on in a few bounded updates a second."""
+
+import codecs
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import anyio
+
+from acp_server.agent.events import CallOutput, Card
+from acp_server.agent.frontend import Frontend
+from acp_server.host.bounded import HeadAndTail
+
+_INTERVAL_SECONDS = 0.1
+_SO_FAR_BYTES = 8 * 1024
+
+
+@asynccontextmanager
+async def live_output(
+    frontend: Frontend, card: Card, why: str | None
+) -> AsyncIterator[Callable[[bytes], None]]:
+    fresh, so_far, arrived = HeadAndTail(), HeadAndTail(_SO_FAR_BYTES), anyio.Event()
+    # A chunk can end in the middle of a character.
+    decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+
+    def add(data: bytes) -> None:
+        fresh.add(decoder.decode(data).encode())
+        so_far.add(data)
+        arrived.set()
+
+    async def relay() -> None:
+        nonlocal fresh, arrived
+        while True:
+            await arrived.wait()
+            await anyio.sleep(_INTERVAL_SECONDS)
+            await frontend.keep_pace()
+            frontend.emit(CallOutput(card, why, fresh.text(), so_far.text()))
+            fresh, arrived = HeadAndTail(), anyio.Event()
+
+    try:
+        async with anyio.create_task_group() as relaying:
+            relaying.start_soon(relay)
+            yield add
+            relaying.cancel_scope.cancel()
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+    finally:
+        if arrived.is_set():
+            frontend.emit(CallOutput(card, why, fresh.text(), None))

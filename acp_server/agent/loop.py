@@ -1,0 +1,120 @@
+"""The turn loop: ask the model, put its calls through the gate, and go round again."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import anyio
+
+from acp_server.agent.events import Retrying, Stop, Text, Thought
+from acp_server.agent.frontend import Frontend
+from acp_server.agent.gate import Gate
+from acp_server.agent.session import Session
+from acp_server.config.models import Model
+from acp_server.providers.conversation import (
+    AssistantMessage,
+    Finish,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+)
+from acp_server.tools.base import Lane, Tool
+from approval.modes import Mode
+
+_CALLS_AT_ONCE = 16
+_STOPS = {
+    Finish.COMPLETE: Stop.END_TURN,
+    Finish.TOKEN_LIMIT: Stop.MAX_TOKENS,
+    Finish.REFUSAL: Stop.REFUSAL,
+}
+_CUT_OFF = "the reply was cut off, so they may be incomplete; send less in one reply"
+_CANCELLED = "Cancelled by the user before it finished. If it had started, it may have had effects."
+
+
+class _Relay:
+    """Passes a streaming reply on. A subagent's is kept from the person."""
+
+    def __init__(self, frontend: Frontend, aloud: bool) -> None:
+        self._emit = frontend.emit if aloud else lambda _: None
+        self.keep_pace = frontend.keep_pace
+        self.said: list[str] = []
+
+    def text(self, delta: str) -> None:
+        self.said.append(delta)
+        self._emit(Text(delta))
+
+    def thought(self, delta: str) -> None:
+        self._emit(Thought(delta))
+
+    def retrying(self, cause: str, seconds: float) -> None:
+        self._emit(Retrying(cause, seconds, restarts_reply=bool(self.said)))
+        self.said.clear()
+
+
+class Loop:
+    """However it ends, every call in `history` has its result."""
+
+    def __init__(
+        self, session: Session, gate: Gate, tools: Mapping[str, Tool[Any]], *, aloud: bool
+    ) -> None:
+        self._session = session
+        self._gate = gate
+        self._tools = tools
+        self._aloud = aloud
+        self.history: list[Message] = []
+
+    async def run(self, model: Callable[[], Model], system: Callable[[], str]) -> Stop:
+        for _ in range(self._session.config.settings.max_requests_per_turn):
+            reply = await self._ask_model(model(), system())
+            calls = reply.message.calls
+            if calls or reply.message.text.strip():
+                self.history.append(reply.message)
+            if reply.finish is not Finish.COMPLETE:
+                calls = tuple(replace(call, fault=_CUT_OFF) for call in calls)
+            await self._run_calls(calls)
+            if not calls or reply.finish is not Finish.COMPLETE:
+                return _STOPS[reply.finish]
+        return Stop.MAX_TURN_REQUESTS
+
+    async def _ask_model(self, model: Model, system: str) -> Reply:
+        config = self._session.config
+        offered = [
+            ToolSpec(tool.name, tool.description, tool.schema)
+            for tool in self._tools.values()
+            if tool.in_plan or config.mode is not Mode.PLAN
+        ]
+        relay = _Relay(self._session.frontend, self._aloud)
+        request = Request(system, self.history, offered)
+        try:
+            client = self._session.runtime.models
+            return await client.complete(model, request, relay, config.settings.retry)
+        except BaseException:
+            # The user has read this much, so the model should know that it said it.
+            if said := "".join(relay.said).strip():
+                self.history.append(AssistantMessage(said))
+            raise
+
+    async def _run_calls(self, calls: Sequence[ToolCall]) -> None:
+        results = {call.id: ToolResult(call.id, _CANCELLED, failed=True) for call in calls}
+
+        async def run(call: ToolCall, slots: anyio.Semaphore) -> None:
+            async with slots:
+                result = await self._gate.handle(call)
+                results[call.id] = ToolResult(call.id, result.text, result.failed)
+            await self._session.frontend.keep_pace()
+
+        try:
+            for lane, neighbours in itertools.groupby(calls, self._lane):
+                slots = anyio.Semaphore(1 if lane is Lane.EDIT else _CALLS_AT_ONCE)
+                async with anyio.create_task_group() as together:
+                    for call in neighbours:
+                        together.start_soon(run, call, slots)
+        finally:
+            self.history.extend(results.values())
+
+    def _lane(self, call: ToolCall) -> Lane:
+        return self._tools[call.name].lane if call.name in self._tools else Lane.READ

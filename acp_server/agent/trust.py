@@ -1,0 +1,66 @@
+"""The one question that lets a project's settings loosen anything."""
+
+import json
+
+from acp_server.agent.events import CallFinished, CallStarted, Card, Notice, SettingsChanged
+from acp_server.agent.frontend import Answer, Choice, Question
+from acp_server.agent.session import Session
+from acp_server.config.configuration import Configuration
+from acp_server.config.document import dotted
+from acp_server.host.store import StoreError
+from approval import display
+
+_FOR_SESSION = Choice("allow_once", "allow_once", "Trust for this session")
+_DECLINE = Choice("reject_once", "reject_once", "Do not trust")
+_FOR_GOOD = Choice("allow_always", "allow_always", "Always trust these settings")
+
+
+def project_changes(config: Configuration) -> str:
+    return "\n".join(
+        display.one_line(f"{dotted(entry.key)}: {json.dumps(entry.value, ensure_ascii=False)}")
+        for entry in config.project_entries
+    )
+
+
+async def offer_trust(session: Session) -> None:
+    """Asks at most once in a session. The caller holds the session's turn to ask."""
+    config, frontend = session.config, session.frontend
+    if config.trusted or session.trust_declined:
+        return
+    changes, file = project_changes(config), display.code(config.project_file)
+    if not display.fits(changes):
+        session.trust_declined = True
+        frontend.emit(Notice(f"{file} is too long to show here. `musepi trust` lists it all."))
+        return
+    card = Card(
+        session.new_call_id(),
+        "trust",
+        "other",
+        "Trust this project's settings?",
+        {"path": config.project_file, "settings": changes.split("\n")},
+        (config.project_file,),
+    )
+    paragraphs = (
+        f"Trust this project's settings? Until you do, {file} can only make musepi stricter.",
+        f"It sets:\n{display.block(changes, 'yaml')}",
+        "Lasting trust holds for this content, in every worktree of the repository.",
+    )
+    frontend.emit(CallStarted(card))
+    outcome = "Not trusted. `musepi trust` accepts the project's settings for later sessions."
+    try:
+        answer = await frontend.ask(Question(card, paragraphs, (_FOR_SESSION, _DECLINE, _FOR_GOOD)))
+        if isinstance(answer, Answer) and answer.choice.allows:
+            outcome = _accept(config, lasting=answer.choice is _FOR_GOOD)
+            frontend.emit(SettingsChanged())
+        else:
+            session.trust_declined = True
+    finally:
+        frontend.emit(CallFinished(card, None, False, not config.trusted, outcome))
+
+
+def _accept(config: Configuration, *, lasting: bool) -> str:
+    try:
+        config.trust(lasting=lasting)
+    except StoreError as error:
+        return f"Trusted for this session only, because saving failed: {error}"
+    return "Trusted until these settings change." if lasting else "Trusted for this session."

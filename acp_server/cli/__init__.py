@@ -1,0 +1,1 @@
+"""The `musepi` command. Each subcommand is a module with a `main(args)`."""

@@ -1,0 +1,36 @@
+"""`musepi acp`."""
+
+import sys
+from argparse import Namespace
+
+import anyio
+
+from acp_server.agent.runtime import Runtime
+from acp_server.cli import flags
+from acp_server.cli.exit_codes import Exit
+from acp_server.cli.signals import on_termination
+from acp_server.config.configuration import Launch
+from acp_server.protocol.server import Server
+from transport.channel import claim_stdio
+from transport.peer import Peer
+
+
+def main(args: Namespace) -> Exit:
+    launch = flags.launch(args)
+    if sys.stdin.isatty():
+        print(
+            "musepi acp is waiting for an editor. In a terminal, use musepi run.", file=sys.stderr
+        )
+    anyio.run(_serve, launch)
+    return Exit.DONE
+
+
+async def _serve(launch: Launch) -> None:
+    runtime = Runtime()
+    with claim_stdio() as channel:
+        peer = Peer(channel)
+        async with anyio.create_task_group() as background:
+            await background.start(on_termination, peer.close)
+            await peer.serve(Server(peer, launch, runtime, background).methods())
+            await runtime.aclose()
+            background.cancel_scope.cancel()

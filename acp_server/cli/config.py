@@ -1,0 +1,50 @@
+"""`musepi config`."""
+
+import json
+import sys
+from argparse import Namespace
+
+from acp_server.cli import flags
+from acp_server.cli.exit_codes import Exit
+from acp_server.config.configuration import Configuration
+from acp_server.config.document import dotted
+from acp_server.config.layers import MODE, Entry, Origin
+from approval.display import one_line
+
+
+def main(args: Namespace) -> Exit:
+    config = flags.configuration(args)
+    entries, waiting = _effective(config), [] if config.trusted else config.project_entries
+    waiting = [entry for entry in waiting if entry not in entries]
+    if args.json:
+        report = {"settings": [*map(_record, entries)], "untrusted": [*map(_record, waiting)]}
+        print(json.dumps(report, indent=1))
+    else:
+        _print_table(entries)
+        if waiting:
+            print("\nThe project is not trusted, so these hold only where they are stricter:")
+            _print_table(waiting)
+            print("`musepi trust` accepts them.")
+    for warning in config.warnings:
+        print(f"musepi: {warning}", file=sys.stderr)
+    return Exit.DONE
+
+
+def _effective(config: Configuration) -> list[Entry]:
+    entries = config.in_force.merged.entries()
+    if config.mode is not config.in_force.policy.mode:
+        entries = [e for e in entries if e.key != MODE] + config.with_project.merged.entries(MODE)
+    return sorted(entries, key=lambda entry: dotted(entry.key))
+
+
+def _record(entry: Entry) -> dict[str, object]:
+    key = dotted(entry.key)
+    return {"key": key, "value": entry.value, "layer": entry.origin, "source": entry.source}
+
+
+def _print_table(entries: list[Entry]) -> None:
+    for entry in entries:
+        value = entry.value if isinstance(entry.value, str) else json.dumps(entry.value)
+        setting = f"{dotted(entry.key)}{'[]' * entry.in_list}: {value}"
+        source = "" if entry.origin is Origin.DEFAULT else f" {entry.source}"
+        print(one_line(f"{setting:<46} # {entry.origin}{source}"))

@@ -1,0 +1,44 @@
+"""The flags that several subcommands share, as configuration."""
+
+import os
+from argparse import Namespace
+
+from acp_server.cli.exit_codes import UsageError
+from acp_server.config.configuration import Configuration, Launch
+from acp_server.config.layers import MODE, MODEL, Entry, Origin
+from acp_server.config.settings import offered_mode
+from approval.modes import Mode
+
+
+def launch(args: Namespace) -> Launch:
+    flags = []
+    if args.yolo or args.auto_approve:
+        flags.append(
+            Entry(MODE, Mode.YOLO, Origin.FLAG, "--yolo" if args.yolo else "--auto-approve")
+        )
+    if args.approval_mode is not None:
+        try:
+            mode = offered_mode(args.approval_mode)
+        except ValueError as error:
+            raise UsageError(f"--approval-mode: {error}") from None
+        flags.append(Entry(MODE, mode, Origin.FLAG, "--approval-mode"))
+    if args.model is not None:
+        if not all(args.model.partition("/")):
+            raise UsageError(f"--model: write it as provider/id, not {args.model!r}")
+        flags.append(Entry(MODEL, args.model, Origin.FLAG, "--model"))
+    return Launch(tuple(map(_absolute, args.config)), tuple(flags), args.trust_project)
+
+
+def project_folder(args: Namespace) -> str:
+    if not os.path.isdir(folder := _absolute(args.cwd)):
+        raise UsageError(f"--cwd: {folder} is not a folder")
+    return folder
+
+
+def configuration(args: Namespace) -> Configuration:
+    return Configuration(launch(args), project_folder(args))
+
+
+def _absolute(path: str) -> str:
+    # An editor passes arguments on without a shell, so `~` arrives as it was typed.
+    return os.path.abspath(os.path.expanduser(path))

@@ -1,0 +1,81 @@
+"""The command line. Only the chosen subcommand is imported."""
+
+import argparse
+import importlib
+import os
+import sys
+from typing import Any, NoReturn
+
+from acp_server import __version__
+from acp_server.cli.exit_codes import Exit, UsageError
+from approval.display import one_line
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # `--y` must not come to mean `--yolo`.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.print_usage(sys.stderr)
+        self.exit(Exit.USAGE, f"{self.prog}: {message}\n")
+
+
+def _settings_flags() -> _Parser:
+    flags = _Parser(add_help=False)
+    add = flags.add_argument
+    add("--model", metavar="PROVIDER/ID", help="the model, with an optional :THINKING level")
+    add("--config", metavar="FILE", action="append", default=[], help="lay FILE over the config")
+    add("--trust-project", action="store_true", help="trust the project's settings this once")
+    mode = flags.add_mutually_exclusive_group().add_argument
+    mode("--approval-mode", metavar="MODE", help="plan, always-ask, default, edit, write or yolo")
+    mode("--yolo", action="store_true", help="run everything unasked: --approval-mode yolo")
+    mode("--auto-approve", action="store_true", help="the same as --yolo")
+    return flags
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="musepi", description="A coding agent with approval that you can trust.")
+    parser.add_argument("--version", action="version", version=f"musepi {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    settings, place = _settings_flags(), _Parser(add_help=False)
+    place.add_argument("--cwd", metavar="DIR", default=".", help="the project; default: here")
+
+    def command(name: str, text: str, *parents: _Parser) -> _Parser:
+        return commands.add_parser(name, help=text, description=text, parents=list(parents))
+
+    command("acp", "serve an editor over stdio", settings)
+
+    run = command("run", "do one task from a terminal or a script", settings, place)
+    run.add_argument("task", help="what to do; !COMMAND runs a command; - reads it from stdin")
+    run.add_argument("--format", choices=("text", "json"), default="text", help="json: JSON Lines")
+
+    config = command("config", "print each setting and the layer that set it", settings, place)
+    config.add_argument("--json", action="store_true", help="print JSON")
+
+    trust = command("trust", "trust the project's settings until they change", place)
+    trust.add_argument("--revoke", action="store_true", help="withdraw the trust")
+    return parser
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    try:
+        return _dispatch(args)
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        # Python would complain again when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.INTERRUPTED
+
+
+def _dispatch(args: argparse.Namespace) -> int:
+    from acp_server.config.document import ConfigError
+    from acp_server.host.store import StoreError
+
+    try:
+        return int(importlib.import_module(f"acp_server.cli.{args.command}").main(args))
+    except (UsageError, ConfigError, StoreError) as error:
+        print(f"musepi: {one_line(str(error))}", file=sys.stderr)
+        return Exit.USAGE

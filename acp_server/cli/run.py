@@ -1,0 +1,125 @@
+"""`musepi run`."""
+
+import sys
+from argparse import Namespace
+
+import anyio
+
+from acp_server.agent.events import Event, Stop
+from acp_server.agent.frontend import Answer, NoAnswer, Question
+from acp_server.agent.runtime import Runtime
+from acp_server.agent.session import Session
+from acp_server.cli import flags
+from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.cli.json_report import JsonReport
+from acp_server.cli.signals import on_termination
+from acp_server.cli.terminal import TextReport, ask_on_terminal
+from acp_server.config.configuration import Configuration
+from acp_server.config.document import ConfigError
+from acp_server.config.models import NoModel
+from acp_server.providers.conversation import Typed
+from acp_server.providers.errors import ProviderError
+
+_TASK_BYTES = 1024 * 1024
+_EXITS = {
+    Stop.END_TURN: Exit.DONE,
+    Stop.REFUSAL: Exit.MODEL_FAILURE,
+    Stop.MAX_TOKENS: Exit.LIMIT_REACHED,
+    Stop.MAX_TURN_REQUESTS: Exit.LIMIT_REACHED,
+    Stop.CANCELLED: Exit.INTERRUPTED,
+}
+_ENDINGS = {
+    Stop.REFUSAL: "The model refused to go on.",
+    Stop.MAX_TOKENS: "The model's reply reached its token limit.",
+    Stop.CANCELLED: "Interrupted.",
+}
+
+
+class _Run:
+    """The frontend for one task."""
+
+    def __init__(self, report: TextReport | JsonReport, config: Configuration) -> None:
+        self._report = report
+        self._runtime = Runtime()
+        self._session = Session(config, self._runtime, self, None)
+        self._has_person = sys.stdin.isatty() and sys.stderr.isatty()
+        self._unanswered = 0
+        self._held: list[Event] | None = None
+
+    def emit(self, event: Event) -> None:
+        if self._held is not None:
+            self._held.append(event)
+            return
+        try:
+            self._report.show(event)
+        except BrokenPipeError:
+            self._session.cancel()
+
+    async def keep_pace(self) -> None:
+        """Printing blocks by itself."""
+
+    async def ask(self, question: Question) -> Answer | NoAnswer:
+        answer = None
+        if self._has_person:
+            self._report.end_line()
+            # Other calls' news must not scroll the question away.
+            self._held = []
+            try:
+                answer = await ask_on_terminal(question)
+            finally:
+                held, self._held = self._held, None
+                for event in held:
+                    self.emit(event)
+        if answer is None:
+            self._unanswered += 1
+        self._report.asked(question, answer)
+        return answer or NoAnswer("there is no person to ask")
+
+    async def work(self, task: str) -> Exit:
+        stop, message = None, None
+        async with anyio.create_task_group() as background:
+            await background.start(on_termination, self._session.cancel)
+            try:
+                stop = await self._session.prompt((Typed(task),))
+                code, message = _EXITS[stop], _ENDINGS.get(stop)
+            except (NoModel, ConfigError) as error:
+                code, message = Exit.USAGE, str(error)
+            except ProviderError as error:
+                code, message = Exit.MODEL_FAILURE, str(error)
+            await self._runtime.aclose()
+            background.cancel_scope.cancel()
+        if code is Exit.DONE and self._unanswered:
+            code = Exit.NOBODY_TO_ASK
+            message = (
+                f"Refused {self._unanswered} question(s), with no person to ask. Run it on a "
+                "terminal, or allow more with --approval-mode or tools.approval."
+            )
+        self._report.finish(code, stop, message)
+        return code
+
+
+def main(args: Namespace) -> Exit:
+    report = JsonReport() if args.format == "json" else TextReport()
+    try:
+        task, config = _task(args.task), flags.configuration(args)
+    except (UsageError, ConfigError) as error:
+        report.finish(Exit.USAGE, None, str(error))
+        return Exit.USAGE
+
+    async def work() -> Exit:
+        return await _Run(report, config).work(task)
+
+    return anyio.run(work)
+
+
+def _task(argument: str) -> str:
+    if argument == "-":
+        data = sys.stdin.buffer.read(_TASK_BYTES + 1)
+        if len(data) > _TASK_BYTES:
+            raise UsageError("the task is over the limit of 1 MiB")
+        if b"\0" in data:
+            raise UsageError("the task holds NUL bytes; send it as UTF-8 text")
+        argument = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if not argument.strip():
+        raise UsageError("the task is empty")
+    return argument

@@ -1,0 +1,138 @@
+"""`musepi run` for people: the model's words on stdout, and all else on stderr."""
+
+import difflib
+import os
+import sys
+import termios
+
+import anyio
+from rich.console import Console
+from rich.text import Text
+
+from acp_server.agent import events
+from acp_server.agent.events import Diff, Event, Stop
+from acp_server.agent.frontend import Answer, Question
+from acp_server.cli.exit_codes import Exit
+from approval.display import one_line, visible
+
+_OUTPUT_LINES = 8
+_MARKS = {"pending": "[ ]", "in_progress": "[>]", "completed": "[x]"}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+_console = Console(stderr=True, soft_wrap=True)
+
+
+def _note(text: str, style: str = "", end: str = "\n") -> None:
+    # No outside text may move the cursor, or it could paint over a question.
+    _console.print(Text(visible(text), style=style), end=end)
+
+
+class TextReport:
+    def __init__(self) -> None:
+        self._mid_text = False
+        self._mid_thought = False
+
+    def show(self, event: Event) -> None:
+        match event:
+            case events.Text():
+                if self._mid_thought:
+                    self.end_line()
+                self._print(event.text)
+            case events.Thought() if _console.is_terminal:
+                _note(event.text, "dim italic", end="")
+                self._mid_thought = True
+            case events.Notice():
+                self._tell(event.text, "yellow")
+            case events.Retrying():
+                self._tell(f"Trying again in {event.seconds:.1f} s: {event.cause}", "yellow")
+            case events.PlanChanged():
+                self._tell("\n".join(f"  {_MARKS[status]} {step}" for step, status in event.steps))
+            case events.CallRunning(card):
+                self._tell(f"{'$' if card.cwd else '•'} {card.title}", "bold")
+                if event.why:
+                    _note(f"  {event.why}", "dim")
+            case events.CallFinished():
+                self._show_result(event)
+
+    def asked(self, question: Question, answer: Answer | None) -> None:
+        if answer is None:
+            self._tell("\n".join(question.paragraphs), "dim")
+
+    def end_line(self) -> None:
+        if self._mid_text:
+            print(flush=True)
+        if self._mid_thought:
+            _note("")
+        self._mid_text = self._mid_thought = False
+
+    def finish(self, code: Exit, stop: Stop | None, message: str | None) -> None:
+        self.end_line()
+        if message:
+            _note(f"musepi: {message}", "red")
+
+    def _show_result(self, event: events.CallFinished) -> None:
+        card = event.card
+        if not event.ran:
+            self._tell(f"{card.title}: {event.text}", "red" if event.failed else "")
+        elif card.typed:
+            self._print(event.text + "\n")
+        elif card.diff and event.why and not event.failed:
+            _print_diff(card.diff)
+        elif event.text and (event.failed or card.kind in ("execute", "other")):
+            lines = event.text.splitlines()
+            skipped = len(lines) - _OUTPUT_LINES
+            shown = [f"[{skipped} earlier lines]"] * (skipped > 0) + lines[-_OUTPUT_LINES:]
+            self._tell("\n".join(f"  {line}" for line in shown), "red" if event.failed else "dim")
+
+    def _print(self, text: str) -> None:
+        on_screen = sys.stdout.isatty() or sys.stderr.isatty()
+        shown = visible(text.replace("\r\n", "\n")) if on_screen else text
+        sys.stdout.buffer.write(shown.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+        self._mid_text = not text.endswith("\n")
+
+    def _tell(self, text: str, style: str = "") -> None:
+        self.end_line()
+        _note(text, style)
+
+
+async def ask_on_terminal(question: Question) -> Answer | None:
+    """None if the input has ended."""
+    yes, no, *others = question.choices
+    keys = {"y": yes, "n": no} | {str(number): other for number, other in enumerate(others, 1)}
+    _note("")
+    _note(question.paragraphs[0], "bold yellow")
+    _note("\n".join(question.paragraphs[1:]))
+    if question.card.diff:
+        _print_diff(question.card.diff)
+    while True:
+        # Keys pressed before the question appeared are no answer to it.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+        menu = "  ".join(f"[{key}] {choice.label}" for key, choice in keys.items())
+        _note(f"{menu}  (or n and a reason) > ", "bold", end="")
+        await anyio.wait_readable(sys.stdin.fileno())
+        try:
+            line = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
+        except OSError:
+            return None
+        if not line.endswith("\n"):
+            _note("")
+            return None
+        word, _, reason = line.strip().partition(" ")
+        key = word.lower().rstrip(",.")
+        choice = keys.get({"yes": "y", "no": "n", "": "n"}.get(key, key))
+        if choice and not (choice.allows and reason):
+            return Answer(choice, reason.strip())
+
+
+def _print_diff(diff: Diff) -> None:
+    old_name = os.devnull if diff.old is None else one_line(diff.path)
+    lines = difflib.unified_diff(
+        diff.old.split("\n") if diff.old else [],
+        diff.new.split("\n") if diff.old else diff.new.removesuffix("\n").split("\n"),
+        old_name,
+        one_line(diff.path),
+        lineterm="",
+    )
+    for line in lines:
+        _note(line, _DIFF_STYLES.get(line[0], ""))

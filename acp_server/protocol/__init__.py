@@ -1,0 +1,1 @@
+"""ACP v1: methods and shapes. Turns events into updates, and questions into requests."""

@@ -1,0 +1,43 @@
+"""What each side says it can do."""
+
+from dataclasses import dataclass
+
+from acp_server import __version__
+from acp_server.protocol.params import dig
+
+AUTH_METHOD = "musepi-config"
+
+OURS = {
+    "protocolVersion": 1,
+    "agentInfo": {"name": "musepi", "title": "musepi", "version": __version__},
+    "agentCapabilities": {
+        "loadSession": False,
+        "promptCapabilities": {"image": True, "embeddedContext": True},
+        "sessionCapabilities": {"additionalDirectories": {}, "close": {}},
+    },
+    "authMethods": [
+        {
+            "id": AUTH_METHOD,
+            "name": "Use the configured model",
+            "description": "Set a provider's key variable, or add a provider to models.yml",
+        }
+    ],
+}
+
+
+@dataclass(frozen=True)
+class Client:
+    reads_files: bool
+    writes_files: bool
+    shows_forms: bool
+    shows_terminals: bool
+
+    @classmethod
+    def from_initialize(cls, params: object) -> "Client":
+        offered = dig(params, "clientCapabilities")
+        return cls(
+            reads_files=dig(offered, "fs", "readTextFile") is True,
+            writes_files=dig(offered, "fs", "writeTextFile") is True,
+            shows_forms=isinstance(dig(offered, "elicitation", "form"), dict),
+            shows_terminals=dig(offered, "_meta", "terminal_output") is True,
+        )

@@ -1,0 +1,98 @@
+"""A tool call's card, in ACP's shapes."""
+
+import re
+import signal
+from typing import Any
+
+from acp_server.agent.events import CallFinished, CallOutput, CallRunning, CallStarted, Card
+from approval.display import block, visible
+
+Json = dict[str, Any]
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
+
+
+def heading(card: Card) -> Json:
+    line = {"line": card.line} if card.line and card.line < 2**32 else {}
+    return {
+        "toolCallId": card.id,
+        "title": card.title,
+        "kind": card.kind,
+        "rawInput": card.arguments,
+        "locations": [{"path": path, **line} for path in card.paths],
+    }
+
+
+def diff_content(card: Card) -> list[Json]:
+    diff = card.diff
+    if diff is None:
+        return []
+    return [{"type": "diff", "path": diff.path, "oldText": diff.old, "newText": diff.new}]
+
+
+def text_content(markdown: str | None) -> list[Json]:
+    return [{"type": "content", "content": {"type": "text", "text": markdown}}] if markdown else []
+
+
+class Cards:
+    def __init__(self, shows_terminals: bool) -> None:
+        self._shows_terminals = shows_terminals
+
+    def updates(self, event: CallStarted | CallRunning | CallOutput | CallFinished) -> list[Json]:
+        card = event.card
+        if isinstance(event, CallStarted):
+            started = {"sessionUpdate": "tool_call", **heading(card), "status": "pending"}
+            if self._shows_terminals and card.cwd:
+                started["_meta"] = {"terminal_info": {"terminal_id": card.id, "cwd": card.cwd}}
+            return [started]
+        in_terminal = self._shows_terminals and card.cwd
+        changes = _in_terminal(event) if in_terminal else _as_text(event)
+        return [{"sessionUpdate": "tool_call_update", "toolCallId": card.id, **c} for c in changes]
+
+
+def _as_text(event: CallRunning | CallOutput | CallFinished) -> list[Json]:
+    why = text_content(event.why)
+    match event:
+        case CallRunning():
+            # A question about a read changes the card's kind.
+            return [{"status": "in_progress", "kind": event.card.kind, "content": why}]
+        case CallOutput():
+            return [{"content": why + _output(event.so_far)}] if event.so_far else []
+        case CallFinished():
+            diff = [] if event.failed else diff_content(event.card)
+            return [{**_ending(event), "content": diff + why + _output(event.text)}]
+
+
+def _in_terminal(event: CallRunning | CallOutput | CallFinished) -> list[Json]:
+    """Zed hides a command's text content, so everything goes into its display-only terminal."""
+    terminal = {"terminal_id": event.card.id}
+
+    def printed(text: str) -> Json:
+        return {"_meta": {"terminal_output": {**terminal, "data": text}}}
+
+    shown = {"content": [{"type": "terminal", "terminalId": event.card.id}]}
+    match event:
+        case CallRunning():
+            why = [printed(f"\x1b[2m{event.why}\x1b[0m\n")] if event.why else []
+            return [{"status": "in_progress", **shown}, *why]
+        case CallOutput():
+            return [printed(event.fresh)]
+        case CallFinished():
+            status, steps = event.exit_status, []
+            if not event.ran:
+                steps = [shown, printed(visible(event.text) + "\n")]
+            elif status != 0:
+                steps = [printed("\n" + visible(event.text.rpartition("\n")[2]) + "\n")]
+            killer = signal.strsignal(-status) if status and status < 0 else None
+            exited = {**terminal, "exit_code": None if killer else status, "signal": killer}
+            return [*steps, {**_ending(event), "_meta": {"terminal_exit": exited}}]
+
+
+def _ending(event: CallFinished) -> Json:
+    raw = {} if event.exit_status is None else {"rawOutput": {"exitCode": event.exit_status}}
+    return {"status": "failed" if event.failed else "completed", **raw}
+
+
+def _output(text: str) -> list[Json]:
+    plain = _COLOUR.sub("", text).replace("\r\n", "\n").rstrip("\n")
+    return text_content(block(plain)) if plain else []

@@ -1,0 +1,88 @@
+"""One session, as its ACP client sees it."""
+
+from typing import Any
+
+from acp_server.agent.events import (
+    Event,
+    Notice,
+    PlanChanged,
+    Retrying,
+    SettingsChanged,
+    Text,
+    Thought,
+)
+from acp_server.agent.frontend import Answer, NoAnswer, Question
+from acp_server.agent.runtime import Runtime
+from acp_server.agent.session import Session
+from acp_server.config.configuration import Configuration
+from acp_server.protocol import options, questions
+from acp_server.protocol.capabilities import Client
+from acp_server.protocol.cards import Cards
+from acp_server.protocol.editor import ClientFiles
+from approval.display import code
+from transport.peer import Peer
+
+
+class AcpFrontend:
+    def __init__(
+        self, peer: Peer, client: Client, session_id: str, config: Configuration, runtime: Runtime
+    ) -> None:
+        self._peer = peer
+        self._client = client
+        self._session_id = session_id
+        self._cards = Cards(client.shows_terminals)
+        self._in_paragraph = False
+        self.session = Session(config, runtime, self, ClientFiles(peer, client, session_id))
+        self._shown_mode = config.mode
+        self._shown_options = options.config_options(self.session)
+
+    def emit(self, event: Event) -> None:
+        match event:
+            case Text():
+                self._in_paragraph = True
+                self._chunk("agent_message_chunk", event.text)
+            case Thought():
+                self._chunk("agent_thought_chunk", event.text)
+            case Notice():
+                self._say(event.text)
+            case Retrying():
+                text = f"Trying again in {event.seconds:.1f} s: {code(event.cause)}"
+                if event.restarts_reply:
+                    self._say(f"The reply broke off. {text}")
+                else:
+                    self._chunk("agent_thought_chunk", f"\n\n{text}\n\n")
+            case PlanChanged():
+                entries = [
+                    {"content": c, "status": s, "priority": "medium"} for c, s in event.steps
+                ]
+                self._update({"sessionUpdate": "plan", "entries": entries})
+            case SettingsChanged():
+                self._show_settings()
+            case _:
+                for update in self._cards.updates(event):
+                    self._update(update)
+
+    async def keep_pace(self) -> None:
+        await self._peer.drain()
+
+    async def ask(self, question: Question) -> Answer | NoAnswer:
+        return await questions.ask(self._peer, self._client, self._session_id, question)
+
+    def _show_settings(self) -> None:
+        """Clients show either the modes or the options, so both are kept in step."""
+        mode, current = self.session.config.mode, options.config_options(self.session)
+        if mode != self._shown_mode:
+            self._update({"sessionUpdate": "current_mode_update", "currentModeId": mode})
+        if current != self._shown_options:
+            self._update({"sessionUpdate": "config_option_update", "configOptions": current})
+        self._shown_mode, self._shown_options = mode, current
+
+    def _say(self, markdown: str) -> None:
+        gap, self._in_paragraph = "\n\n" * self._in_paragraph, False
+        self._chunk("agent_message_chunk", f"{gap}> {markdown}\n\n")
+
+    def _chunk(self, kind: str, text: str) -> None:
+        self._update({"sessionUpdate": kind, "content": {"type": "text", "text": text}})
+
+    def _update(self, update: dict[str, Any]) -> None:
+        self._peer.notify("session/update", {"sessionId": self._session_id, "update": update})

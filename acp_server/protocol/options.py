@@ -1,0 +1,57 @@
+"""The pickers that an editor shows: mode, model and thinking."""
+
+from typing import Any
+
+from acp_server.agent.session import Session
+from acp_server.config.models import THINKING_LEVELS, NoModel, Thinking, split_thinking
+from acp_server.config.settings import OFFERED_MODES, offered_mode
+from acp_server.protocol.params import invalid
+
+Json = dict[str, Any]
+
+_THINKING: dict[str, Thinking | None] = {"default": None} | {x: x for x in THINKING_LEVELS}
+
+
+def modes(session: Session) -> Json:
+    available = [{"id": mode, **_named(mode, text)} for mode, text in OFFERED_MODES.items()]
+    return {"currentModeId": session.config.mode, "availableModes": available}
+
+
+def config_options(session: Session) -> list[Json]:
+    choices = [{"value": mode, **_named(mode, text)} for mode, text in OFFERED_MODES.items()]
+    options = [_select("mode", "mode", session.config.mode, choices)]
+    if chosen := session.chosen_model():
+        name, thinking = chosen
+        labels = session.config.catalogue.choices()
+        labels.setdefault(name, name)
+        models = [{"value": value, "name": label} for value, label in labels.items()]
+        levels = [{"value": level, "name": f"Thinking: {level}"} for level in _THINKING]
+        options.append(_select("model", "model", name, models))
+        options.append(_select("thinking", "thought_level", thinking or "default", levels))
+    return options
+
+
+def set_option(session: Session, option: str, value: str) -> None:
+    chosen = session.chosen_model()
+    try:
+        if option == "mode":
+            session.set_mode(offered_mode(value))
+        elif option == "model" and value.strip():
+            session.config.catalogue.resolve(value)
+            name, thinking = split_thinking(value)
+            session.set_model(name, thinking or (chosen and chosen[1]))
+        elif option == "thinking" and chosen and value in _THINKING:
+            session.set_model(chosen[0], _THINKING[value])
+        else:
+            raise ValueError(f"there is no option {option[:80]!r} with a value {value[:80]!r}")
+    except (ValueError, NoModel) as error:
+        raise invalid(str(error)) from None
+
+
+def _named(mode: str, description: str) -> Json:
+    return {"name": mode.replace("-", " ").capitalize(), "description": description}
+
+
+def _select(option: str, category: str, current: str, choices: list[Json]) -> Json:
+    head = {"id": option, "name": option.title(), "category": category, "type": "select"}
+    return {**head, "currentValue": current, "options": choices}

@@ -1,0 +1,82 @@
+"""The parts of a client's messages that musepi uses."""
+
+import os
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from transport.errors import INVALID_PARAMS, RpcError
+
+
+class Incoming(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, strict=True, frozen=True, defer_build=True)
+
+
+Shape = TypeVar("Shape", bound=Incoming)
+
+
+def invalid(cause: str) -> RpcError:
+    return RpcError(INVALID_PARAMS, f"Invalid params: {cause}")
+
+
+def parse(shape: type[Shape], params: object, where: str = "") -> Shape:
+    try:
+        return shape.model_validate(params)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        place = ".".join(filter(None, (where, *map(str, error["loc"]))))
+        raise invalid(f"{place}: {error['msg'].removeprefix('Value error, ')}") from None
+
+
+def dig(value: object, *keys: str) -> Any:
+    """For optional parts, where anything malformed simply counts as absent."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _absolute(path: str) -> str:
+    if not os.path.isabs(path) or "\0" in path:
+        raise ValueError(f"{path[:200]!r} is not an absolute path")
+    return os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)
+
+
+def _folder(path: str) -> str:
+    if not os.path.isdir(path):
+        raise ValueError(f"{path[:200]!r} is not a folder")
+    return path
+
+
+Folder = Annotated[str, AfterValidator(_absolute), AfterValidator(_folder)]
+
+
+class Initialize(Incoming):
+    protocol_version: int
+
+
+class Authenticate(Incoming):
+    method_id: str
+
+
+class NewSession(Incoming):
+    cwd: Folder
+    additional_directories: list[Folder] | None = None
+    mcp_servers: list[Any] | None = None
+
+
+class InSession(Incoming):
+    session_id: str
+
+
+class Prompt(InSession):
+    prompt: list[dict[str, Any]] = Field(min_length=1)
+
+
+class SetMode(InSession):
+    mode_id: str
+
+
+class SetConfigOption(InSession):
+    config_id: str
+    value: str

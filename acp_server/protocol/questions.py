@@ -1,0 +1,68 @@
+"""A question, put to the client. Only an answer that was on offer counts."""
+
+from acp_server.agent.frontend import Answer, NoAnswer, Question
+from acp_server.protocol import cards
+from acp_server.protocol.capabilities import Client
+from acp_server.protocol.params import dig
+from transport.errors import RpcError
+from transport.peer import Peer
+
+# Editors have a view of their own for a command, a diff or a removal.
+_ALWAYS_BY_PERMISSION = ("execute", "edit", "delete", "move")
+# Some clients approve these kinds by themselves.
+_SELF_APPROVED = ("read", "search", "think", "fetch")
+_NOT_ON_OFFER = NoAnswer("the editor's answer was not one of the choices")
+_DISMISSED = NoAnswer("the question was cancelled")
+
+
+async def ask(peer: Peer, client: Client, session_id: str, question: Question) -> Answer | NoAnswer:
+    by_form = client.shows_forms and question.card.kind not in _ALWAYS_BY_PERMISSION
+    try:
+        return await (_by_form if by_form else _by_permission)(peer, session_id, question)
+    except RpcError as error:
+        return NoAnswer(f"the editor failed to ask ({error.message[:200]})")
+
+
+async def _by_permission(peer: Peer, session_id: str, question: Question) -> Answer | NoAnswer:
+    card = question.card
+    tool_call = cards.heading(card) | {
+        "kind": "other" if card.kind in _SELF_APPROVED else card.kind,
+        "status": "pending",
+        "content": cards.diff_content(card) + cards.text_content("\n\n".join(question.paragraphs)),
+    }
+    options = [{"optionId": c.id, "name": c.label, "kind": c.kind} for c in question.choices]
+    response = await peer.request(
+        "session/request_permission",
+        {"sessionId": session_id, "toolCall": tool_call, "options": options},
+    )
+    outcome, picked = dig(response, "outcome", "outcome"), dig(response, "outcome", "optionId")
+    for choice in question.choices:
+        if outcome == "selected" and picked == choice.id:
+            return Answer(choice)
+    return _DISMISSED if outcome == "cancelled" else _NOT_ON_OFFER
+
+
+async def _by_form(peer: Peer, session_id: str, question: Question) -> Answer | NoAnswer:
+    yes, no, *others = question.choices
+    values = {"Approve": yes, "Deny": no} | {choice.label: choice for choice in others}
+    fields = {
+        "value": {"type": "string", "title": "Decision", "enum": list(values)},
+        "feedback": {"type": "string", "title": "Feedback for the model (optional)"},
+    }
+    response = await peer.request(
+        "elicitation/create",
+        {
+            "sessionId": session_id,
+            "toolCallId": question.card.id,
+            "mode": "form",
+            "message": "\n\n".join(question.paragraphs),
+            "requestedSchema": {"type": "object", "properties": fields, "required": ["value"]},
+        },
+    )
+    action, value = dig(response, "action"), dig(response, "content", "value")
+    feedback = dig(response, "content", "feedback")
+    if action == "accept" and isinstance(value, str) and value in values:
+        return Answer(values[value], feedback.strip() if isinstance(feedback, str) else "")
+    if action == "decline":
+        return Answer(no)
+    return _DISMISSED if action == "cancel" else _NOT_ON_OFFER
