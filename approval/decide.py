@@ -120,12 +120,13 @@ def _by_mode(call: Call, classified: Classification, policy: Policy) -> Ruling:
 
 
 def _is_inside(boundary: Boundary, call: Call, classified: Classification, mode: Mode) -> bool:
+    fenced = classified.ordinary and not call.unconfined
     if boundary is Boundary.EXPLORE:
-        return classified.ordinary and classified.risk is Risk.READ
+        return fenced and classified.risk is Risk.READ
     if mode is Mode.YOLO:
         return True
     if boundary is Boundary.WORKSPACE:
-        return classified.ordinary and not call.unconfined
+        return fenced
     return classified.risk <= Risk.WRITE and not classified.forced
 
 

@@ -1,0 +1,1 @@
+"""Drives the installed `musepi` command from outside, and imports none of its code."""

@@ -1,0 +1,1 @@
+"""A scripted model, a strict client, and a scratch world to run them in."""

@@ -1,0 +1,130 @@
+"""A model server on loopback that follows a script and rejects what a real one would."""
+
+import json
+import threading
+import time
+import traceback
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from conformance.harness import provider_rules
+from conformance.harness.replies import DONE, Call, Raw, Say, anthropic_events, openai_events
+
+
+@dataclass
+class Received:
+    path: str
+    headers: dict
+    body: dict
+    at: float
+
+    @property
+    def api(self):
+        return "anthropic" if self.path.endswith("/messages") else "openai"
+
+    @property
+    def opening(self):
+        return json.dumps(next(m for m in self.body["messages"] if m["role"] == "user"))
+
+    @property
+    def system(self):
+        return self.body["messages"][0]["content"]
+
+    @property
+    def tools(self):
+        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
+
+    @property
+    def results(self):
+        if self.api == "openai":
+            return [m["content"] for m in self.body["messages"] if m["role"] == "tool"]
+        blocks = [block for message in self.body["messages"] for block in message["content"]]
+        return [block["content"] for block in blocks if block["type"] == "tool_result"]
+
+
+class ScriptedModel:
+    def __init__(self, strict=True):
+        self.requests = []
+        self.faults = []
+        self.strict = strict
+        self._scripts = {None: deque()}
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.model = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+
+    def script(self, *replies, when=None):
+        """Each reply is a text, a call, a list of calls, a Say, a Raw, or a function that gives
+        one. `when` picks the conversation whose first message holds it. After that: "Done."."""
+        self._scripts.setdefault(when, deque()).extend(replies)
+
+    @property
+    def results(self):
+        return self.requests[-1].results
+
+    def heard(self, text):
+        return any(text in json.dumps(r.body, ensure_ascii=False) for r in self.requests)
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def answer(self, request):
+        self.requests.append(request)
+        if self.strict:
+            provider_rules.check_request(request.api, request.body)
+        key = next((key for key in self._scripts if key and key in request.opening), None)
+        reply = self._scripts[key].popleft() if self._scripts[key] else "Done."
+        reply = reply() if callable(reply) else reply
+        if isinstance(reply, Raw):
+            return reply
+        if isinstance(reply, Call | list):
+            reply = Say(calls=[reply] if isinstance(reply, Call) else reply)
+        say = Say(reply) if isinstance(reply, str) else reply
+        events = anthropic_events(say) if request.api == "anthropic" else openai_events(say)
+        for event in events if self.strict else ():
+            provider_rules.check_event(request.api, event)
+        return Raw(events + [DONE] * (request.api == "openai"))
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        with suppress(ConnectionError):
+            super().handle()
+
+    def do_POST(self):
+        data = self.rfile.read(int(self.headers["content-length"]))
+        if len(data) < int(self.headers["content-length"]):
+            return
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        try:
+            received = Received(self.path, headers, json.loads(data), time.monotonic())
+            reply = self.server.model.answer(received)
+        except Exception:
+            self.server.model.faults.append(traceback.format_exc())
+            reply = Raw(["the request broke a provider's rules"], 400, {})
+        self.send_response(reply.status)
+        for name, value in {**reply.headers, "transfer-encoding": "chunked"}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for event in reply.events:
+            if callable(event):
+                event()
+                continue
+            if isinstance(event, dict):
+                name = f"event: {event['type']}\n" if "type" in event else ""
+                event = f"{name}data: {json.dumps(event)}\n\n"
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(event.encode()), event.encode()))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,70 @@
+"""What a strict provider demands. The shapes come from the providers' own SDKs."""
+
+import json
+from collections.abc import Iterator
+from functools import cache
+
+from pydantic import TypeAdapter
+
+
+@cache
+def _adapter(api, part):
+    if api == "anthropic":
+        from anthropic.types import RawMessageStreamEvent as Event
+        from anthropic.types.message_create_params import MessageCreateParamsStreaming as Body
+    else:
+        from openai.types.chat import ChatCompletionChunk as Event
+        from openai.types.chat.completion_create_params import (
+            CompletionCreateParamsStreaming as Body,
+        )
+    return TypeAdapter(Body if part == "body" else Event)
+
+
+def _exhaust(value):
+    """pydantic checks an `Iterable` only as it is read."""
+    if isinstance(value, dict | list | Iterator):
+        for item in value.values() if isinstance(value, dict) else value:
+            _exhaust(item)
+
+
+def check_event(api, event):
+    _adapter(api, "event").validate_python(event)
+
+
+def check_request(api, body):
+    checked = _adapter(api, "body").validate_python(body)
+    assert checked.keys() == body.keys(), f"unknown fields {body.keys() - checked.keys()}"
+    _exhaust(checked)
+    (_check_anthropic if api == "anthropic" else _check_openai)(body)
+
+
+def _check_openai(body):
+    roles = [message["role"] for message in body["messages"]]
+    assert roles[0] == "system" and "system" not in roles[1:]
+    assert roles[-1] != "assistant" and "user user" not in " ".join(roles)
+    awaited, used = [], set()
+    for message in body["messages"]:
+        if message["role"] == "tool":
+            assert awaited and awaited.pop(0) == message["tool_call_id"]
+            continue
+        assert not awaited, f"no result for {awaited}"
+        assert message["content"] or message.get("tool_calls"), "an empty message"
+        for call in message.get("tool_calls", []):
+            assert call["id"] and call["id"] not in used, "a missing or reused id"
+            assert isinstance(json.loads(call["function"]["arguments"]), dict)
+            used.add(call["id"])
+            awaited.append(call["id"])
+    assert not awaited, f"no result for {awaited}"
+
+
+def _check_anthropic(body):
+    assert json.dumps(body).count('"cache_control"') <= 4
+    assert len(body["messages"]) % 2 == 1
+    awaited = []
+    for position, message in enumerate(body["messages"]):
+        assert message["role"] == ("user", "assistant")[position % 2]
+        blocks = message["content"]
+        assert blocks and all(b["text"].strip() for b in blocks if b["type"] == "text")
+        assert all(b["signature"] for b in blocks if b["type"] == "thinking")
+        assert [block.get("tool_use_id") for block in blocks[: len(awaited)]] == awaited
+        awaited = [block["id"] for block in blocks if block["type"] == "tool_use"]

@@ -1,0 +1,94 @@
+"""What the scripted model can do, and each wire API's way of streaming it."""
+
+import itertools
+import json
+from dataclasses import dataclass, field
+
+_ids = itertools.count()
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: dict
+    id: str = field(default_factory=lambda: f"toolu_{next(_ids)}")
+
+
+@dataclass
+class Say:
+    text: str = ""
+    calls: list = field(default_factory=list)
+    thought: str = ""
+    cut_off: bool = False
+
+
+@dataclass
+class Raw:
+    """Sent as it is. A dict is one event, a string is bytes on the wire, a callable is run."""
+
+    events: list
+    status: int = 200
+    headers: dict = field(default_factory=lambda: {"content-type": "text/event-stream"})
+
+
+def call(name, /, **arguments):
+    return Call(name, arguments)
+
+
+def bash(command, **arguments):
+    return call("bash", command=command, **arguments)
+
+
+def failure(status, message, **headers):
+    headers = {name.replace("_", "-"): value for name, value in headers.items()}
+    body = json.dumps({"error": {"message": message}})
+    return Raw([body], status, {"content-type": "application/json", **headers})
+
+
+def chunk(finish_reason=None, **delta):
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    head = {"id": "c", "object": "chat.completion.chunk", "created": 0, "model": "scripted"}
+    return {**head, "choices": [choice]}
+
+
+DONE = "data: [DONE]\n\n"
+
+
+def _halves(text):
+    return [half for half in (text[: len(text) // 2], text[len(text) // 2 :]) if half]
+
+
+def openai_events(say):
+    events = [chunk(reasoning_content=half) for half in _halves(say.thought)]
+    events += [chunk(content=half) for half in _halves(say.text)]
+    for index, made in enumerate(say.calls):
+        head = {"index": index, "id": made.id, "type": "function", "function": {"name": made.name}}
+        events.append(chunk(tool_calls=[head]))
+        for half in _halves(json.dumps(made.arguments)):
+            events.append(chunk(tool_calls=[{"index": index, "function": {"arguments": half}}]))
+    return [*events, chunk("length" if say.cut_off else "tool_calls" if say.calls else "stop")]
+
+
+def anthropic_events(say):
+    blocks = []
+    if say.thought:
+        deltas = [{"type": "thinking_delta", "thinking": half} for half in _halves(say.thought)]
+        deltas.append({"type": "signature_delta", "signature": "signed"})
+        blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
+    if say.text:
+        deltas = [{"type": "text_delta", "text": half} for half in _halves(say.text)]
+        blocks.append(({"type": "text", "text": ""}, deltas))
+    for made in say.calls:
+        halves = _halves(json.dumps(made.arguments))
+        deltas = [{"type": "input_json_delta", "partial_json": half} for half in halves]
+        blocks.append(({"type": "tool_use", "id": made.id, "name": made.name, "input": {}}, deltas))
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": "m", "type": "message", "role": "assistant", "model": "scripted"}
+    events = [{"type": "message_start", "message": {**message, "content": [], "usage": usage}}]
+    for index, (block, deltas) in enumerate(blocks):
+        events.append({"type": "content_block_start", "index": index, "content_block": block})
+        events += [{"type": "content_block_delta", "index": index, "delta": d} for d in deltas]
+        events.append({"type": "content_block_stop", "index": index})
+    reason = "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn"
+    events.append({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage})
+    return [*events, {"type": "message_stop"}]

@@ -1,0 +1,129 @@
+"""A scratch home and project, with a scripted model to talk to."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from conformance.harness.client import PATIENCE_SECONDS, Client
+from conformance.harness.model import ScriptedModel
+
+MUSEPI = os.environ.get("MUSEPI_COMMAND") or str(Path(sys.executable).with_name("musepi"))
+KEY = "sk-scripted-0123456789"
+
+
+def put(path, content=""):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True)
+    return state.stdout.strip()[:1] not in ("", "Z")
+
+
+class World:
+    def __init__(self, folder, strict=True):
+        self.root = folder.resolve()
+        self.home, self.project = self.root / "home", self.root / "project"
+        self.agent_folder = self.home / ".musepi/agent"
+        self.outside = self.root / "outside"
+        for made in (self.project, self.outside, self.agent_folder):
+            made.mkdir(parents=True)
+        self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+        self.model = ScriptedModel(strict)
+        self.clients = []
+        put(
+            self.agent_folder / "models.yml",
+            f"""providers:
+  mock:
+    baseUrl: {self.model.url}/v1
+    api: openai-completions
+    apiKey: {KEY}
+    models: [{{id: one}}, {{id: two, name: Second, maxTokens: 999}}]
+  claude:
+    baseUrl: {self.model.url}
+    api: anthropic-messages
+    apiKey: {KEY}
+    models: [{{id: claude-sonnet-5-6}}]
+""",
+        )
+
+    def file(self, name, content=""):
+        return put(self.project / name, content)
+
+    def has(self, name):
+        return os.path.lexists(self.project / name)
+
+    def text(self, name):
+        return (self.project / name).read_text()
+
+    def config(self, content):
+        return put(self.agent_folder / "config.yml", content)
+
+    def project_config(self, content):
+        return self.file(".musepi/config.yml", content)
+
+    def git(self, *arguments, cwd=None):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, "-c", "init.defaultBranch=main", *map(str, arguments)]
+        options = {"env": self.env, "check": True, "capture_output": True, "text": True}
+        return subprocess.run(command, cwd=cwd or self.project, **options).stdout
+
+    def commit_all(self):
+        self.git("init")
+        self.git("add", "-A")
+        self.git("commit", "--allow-empty", "-m", "start")
+
+    def spawn(self, *flags):
+        self.clients.append(Client([MUSEPI, "acp", *map(str, flags)], self.env, self.root))
+        return self.clients[-1]
+
+    def connect(self, *flags, capabilities=None):
+        client = self.spawn(*flags)
+        client.request("initialize", protocolVersion=1, clientCapabilities=capabilities or {})
+        return client
+
+    def session(self, *flags, capabilities=None, answer=None, cwd=None, **params):
+        client = self.connect(*flags, capabilities=capabilities)
+        client.on_question = answer or client.on_question
+        client.new_session(cwd or self.project, **params)
+        return client
+
+    def turn(self, *replies, flags=(), **options):
+        """One whole turn in a new session."""
+        self.model.script(*replies)
+        client = self.session(*flags, **options)
+        assert client.prompt() == "end_turn"
+        return client
+
+    def cli(self, *arguments, stdin="", cwd=None):
+        return subprocess.run(
+            [MUSEPI, *map(str, arguments)],
+            input=stdin,
+            cwd=cwd or self.project,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_SECONDS,
+        )
+
+    def close(self):
+        try:
+            for client in self.clients:
+                client.close()
+        finally:
+            for client in self.clients:
+                client.process.kill()
+            self.model.close()
+        assert not self.model.faults, self.model.faults[0]

@@ -1,0 +1,117 @@
+from pathlib import Path
+
+import pytest
+
+from conformance.harness.client import RpcFailure, approve
+from conformance.harness.replies import bash, call
+from conformance.harness.world import put
+
+
+class Editor:
+    """Like Zed: opens a file once, hides its line ends, and saves what it is given."""
+
+    def __init__(self, world, cwd=None, **session):
+        self.buffers, self.writes, self.folder = {}, [], cwd or world.project
+        files = {"fs": {"readTextFile": True, "writeTextFile": True}}
+        self.client = world.session(capabilities=files, answer=approve, cwd=cwd, **session)
+        self.client.handlers = {"fs/read_text_file": self.read, "fs/write_text_file": self.write}
+
+    def read(self, request):
+        path = Path(request["params"]["path"])
+        if not (path.is_relative_to(self.folder) and (path.name in self.buffers or path.exists())):
+            raise RpcFailure(-32002, "Resource not found")
+        if path.name not in self.buffers:
+            self.buffers[path.name] = path.read_text("utf-8-sig")
+        return {"content": self.buffers[path.name]}
+
+    def write(self, request):
+        path, content = Path(request["params"]["path"]), request["params"]["content"]
+        self.writes.append((path.name, content))
+        self.buffers[path.name] = content
+        path.write_text(content)
+        return {}
+
+
+def edit(path, old, new):
+    return call("edit", path=path, old_string=old, new_string=new)
+
+
+def run(world, editor, *replies):
+    world.model.script(*replies)
+    editor.client.prompt()
+    return world.model.results
+
+
+def test_an_unsaved_buffer_is_read_and_edited_with_one_write(world):
+    world.file("a", "saved\n")
+    editor = Editor(world)
+    editor.buffers["a"] = "saved\nunsaved\n"
+    read, _ = run(world, editor, call("read", path="a"), edit("a", "unsaved", "edited"))
+    assert read == "1\tsaved\n2\tunsaved" and editor.writes == [("a", "saved\nedited\n")]
+
+
+def test_the_editor_alone_writes_and_gets_text_in_the_form_it_gave(world):
+    file = world.file("a", b"\xef\xbb\xbfone\r\ntwo\r\n")
+    editor = Editor(world)
+    editor.client.handlers["fs/write_text_file"] = lambda r: editor.writes.append(r) or {}
+    run(world, editor, edit("a", "one", "1"))
+    assert [write["params"]["content"] for write in editor.writes] == ["1\ntwo\n"]
+    assert file.read_bytes() == b"\xef\xbb\xbfone\r\ntwo\r\n"
+
+
+def test_not_found_means_new_only_if_the_disk_agrees(world):
+    existing = put(world.outside / "b", "precious")
+    editor = Editor(world, additionalDirectories=[str(world.outside)])
+    _, unread, _ = run(
+        world,
+        editor,
+        call("write", path="sub/a", content="new"),
+        call("write", path=str(existing), content="lost"),
+        edit(str(existing), "precious", "edited"),
+    )
+    assert editor.writes == [("a", "new")] and "read it first" in unread
+    assert existing.read_text() == "edited"
+
+
+def test_a_buffer_gone_stale_after_a_command_does_not_bring_old_text_back(world):
+    world.file("a", "one\n")
+    run(world, Editor(world), call("read", path="a"), bash("echo two >> a"), edit("a", "one", "1"))
+    assert world.text("a") == "1\ntwo\n"
+
+
+@pytest.mark.parametrize("read_first", [True, False])
+def test_unsaved_work_and_a_command_s_change_are_both_kept(world, read_first):
+    world.file("a", "one\n")
+    editor = Editor(world)
+    editor.buffers["a"] = "one\nunsaved\n"
+    first = [call("read", path="a")] * read_first
+    *_, refused = run(world, editor, *first, bash("echo two >> a"), edit("a", "one", "1"))
+    assert "save or reload" in refused and not editor.writes
+
+
+@pytest.mark.parametrize("method", ["fs/read_text_file", "fs/write_text_file"])
+def test_an_editor_s_refusal_is_not_bypassed_on_disk(world, method):
+    def refuse(_):
+        raise RpcFailure(-32603, "private file")
+
+    world.file("a", "one")
+    editor = Editor(world)
+    editor.client.handlers[method] = refuse
+    (result,) = run(world, editor, edit("a", "one", "1"))
+    assert "private file" in result and world.text("a") == "one"
+
+
+def test_a_file_in_another_encoding_is_edited_on_disk(world):
+    file = world.file("a", b"caf\xe9 one")
+    editor = Editor(world)
+    run(world, editor, edit("a", "one", "1"))
+    assert file.read_bytes() == b"caf\xe9 1" and not editor.writes
+
+
+def test_a_project_opened_through_a_link_keeps_the_editor_s_paths(world):
+    world.file("a", "one")
+    (world.root / "link").symlink_to(world.project)
+    editor = Editor(world, cwd=world.root / "link")
+    run(world, editor, edit("a", "one", "1"))
+    assert editor.writes == [("a", "1")]
+    assert editor.client.cards[0]["locations"][0]["path"] == str(world.root / "link/a")

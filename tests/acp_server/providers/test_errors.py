@@ -1,0 +1,28 @@
+import time
+from email.utils import formatdate
+
+import pytest
+
+from acp_server.providers.errors import from_response
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [({"retry-after": "7"}, 7), ({"retry-after-ms": "250"}, 0.25), ({"retry-after": "soon"}, 0)],
+)
+def test_retry_after(headers, seconds):
+    assert from_response(429, headers, "").retry_after == seconds
+
+
+def test_retry_after_as_a_date():
+    header = {"retry-after": formatdate(time.time() + 3600, usegmt=True)}
+    assert 3000 < from_response(503, header, "").retry_after <= 3600
+
+
+def test_an_empty_account_is_not_retried():
+    body = '{"error": {"message": "pay up", "code": "insufficient_quota"}}'
+    assert not from_response(429, {}, body).transient
+
+
+def test_gemini_wraps_its_error_in_a_list():
+    assert str(from_response(400, {}, '[{"error": {"message": "no"}}]')) == "HTTP 400: no"
