@@ -6,8 +6,9 @@ import platform
 
 from acp_server.config.configuration import Configuration
 from acp_server.host import text
-from acp_server.host.disk import explain, read_file
+from acp_server.host.disk import explain
 from approval.call import Op
+from approval.disk.read import read_file
 from approval.display import code
 from approval.paths import resolve
 

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from acp_server.host.disk import explain, read_file
+from acp_server.host.disk import explain
+from approval.disk.read import read_file
 
 Key = tuple[str | int, ...]
 Shape = TypeVar("Shape", bound=BaseModel)

@@ -4,8 +4,8 @@ import os
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from acp_server.host.repository import find_repository
 from acp_server.host.store import Store
+from approval.disk.repository import find_repository
 
 # Worktrees on different branches may each hold their own version of the settings.
 _VERSIONS_KEPT = 16

@@ -11,7 +11,8 @@ from typing import Protocol
 import anyio.to_thread
 
 from acp_server.host import text
-from acp_server.host.disk import read_file, replace_file
+from acp_server.host.disk import replace_file
+from approval.disk.read import read_file
 from approval.paths import is_within
 
 FILE_LIMIT_BYTES = 16 * 1024 * 1024

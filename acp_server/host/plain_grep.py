@@ -9,8 +9,8 @@ import re
 import sys
 from contextlib import suppress
 
-from acp_server.host.disk import read_file
-from acp_server.host.walk import matching_files
+from approval.disk.read import read_file
+from approval.disk.walk import matching_files
 
 _FILE_BYTES = 64 * 1024 * 1024
 

@@ -8,7 +8,8 @@ from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from acp_server.host.disk import explain, read_file, replace_file
+from acp_server.host.disk import explain, replace_file
+from approval.disk.read import read_file
 
 Content = TypeVar("Content", bound=BaseModel)
 

@@ -9,7 +9,6 @@ from typing import TypeVar
 import anyio.to_thread
 from pydantic import Field
 
-from acp_server.host.walk import matching_files, walk
 from acp_server.tools.base import (
     Arguments,
     Context,
@@ -21,6 +20,7 @@ from acp_server.tools.base import (
     ToolError,
 )
 from approval.call import Call, Op, Tier
+from approval.disk.walk import matching_files, walk
 from approval.display import code, one_line
 
 _MAX_NAMES = 1000

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import anyio.to_thread
 
 from acp_server.host.git import GitError, uncommitted
-from acp_server.host.repository import find_repository
 from acp_server.tools.base import Context
 from approval.call import Finding, Risk
+from approval.disk.repository import find_repository
 from approval.display import code
 from approval.workspace import Workspace
 

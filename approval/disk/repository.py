@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from acp_server.host.disk import read_file
+from approval.disk.read import read_file
 
 
 @dataclass(frozen=True)

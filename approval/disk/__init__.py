@@ -1,0 +1,1 @@
+"""Read-only looks at the file system, which analysis needs and `decide` never takes."""
