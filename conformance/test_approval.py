@@ -156,14 +156,15 @@ def test_deleting_uncommitted_work_says_what_would_be_lost(world):
     world.file("src/new")
     world.file("keys/.env")
     world.config("tools: {approvalMode: edit}")
-    names = ("src", "other", "build", "mine", "keys")
     client = world.turn(
-        call("write", path="mine", content=""), *(call("delete", path=name) for name in names)
+        [call("write", path=name, content="") for name in ("mine", "adopted")],
+        *(call("delete", path=name) for name in ("src", "other", "build", "mine", "keys")),
+        lambda: world.file("adopted", "the user's work") and call("delete", path="adopted"),
     )
     texts = [text_of(question) for question in client.questions]
     assert "loses 1 modified file (`src/changed`) and 1 untracked file (`src/new`)" in texts[0]
     risks = [text.split("Risk: ")[1].split()[0] for text in texts]
-    assert risks == ["Privileged", "Write", "Write", "Write", "Forbidden"]
+    assert risks == ["Privileged", "Write", "Write", "Write", "Forbidden", "Privileged"]
 
 
 def test_asking_git_runs_nothing_that_the_repository_names(world):

@@ -115,3 +115,15 @@ def test_a_project_opened_through_a_link_keeps_the_editor_s_paths(world):
     run(world, editor, edit("a", "one", "1"))
     assert editor.writes == [("a", "1")]
     assert editor.client.cards[0]["locations"][0]["path"] == str(world.root / "link/a")
+
+
+def test_a_buffer_gone_stale_after_a_move_or_another_session_s_command_is_not_used(world):
+    for name, content in {"a": "title old", "b": "title new", "c": "title old"}.items():
+        world.file(name, content)
+    editor = Editor(world)
+    editor.buffers |= {"a": "title old", "c": "title old"}
+    editor.client.prompt("!printf ' new' >> c")
+    editor.client.new_session(world.project)
+    swap = [call("delete", path="a"), call("move", source="b", destination="a")]
+    run(world, editor, *swap, edit("a", "title", "T"), edit("c", "title", "T"))
+    assert (world.text("a"), world.text("c")) == ("title new", "title old new")

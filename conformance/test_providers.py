@@ -236,3 +236,18 @@ def test_a_key_that_cannot_be_had_sends_nothing(world, key, cause):
     put(world.agent_folder / "models.yml", provider)
     failed = prompt_failure(world.session("--model", "own/any"))
     assert failed.code == -32000 and cause in failed.message and not world.model.requests
+
+
+def test_a_reply_that_the_server_aborted_runs_nothing(world):
+    aborted = Raw([delta('{"command": "touch ran"}', "bash"), chunk("abort"), DONE])
+    assert world.turn(aborted, "Again.", flags=["--yolo"]).said == "Again."
+    assert not world.has("ran")
+
+
+def test_a_rejected_image_does_not_fail_later_turns(world):
+    world.model.script(failure(400, "no images"))
+    client = world.session()
+    with pytest.raises(RpcFailure):
+        client.prompt([{"type": "image", "mimeType": "image/png", "data": "AAAA"}])
+    client.prompt()
+    assert "AAAA" not in json.dumps(world.model.requests[-1].body) and "dropped" in client.said

@@ -87,3 +87,10 @@ def test_on_a_terminal_it_shows_the_diff_and_asks(world):
     assert process.returncode == 0 and not world.has("ran") and world.text("a") == "new\n"
     assert b"-old" in screen and b"+new" in screen and b"\x1b[2J" not in screen
     assert "too risky" in world.model.results[0]
+
+
+def test_piped_input_is_attached_on_request_and_is_never_dropped_in_silence(world):
+    assert "left unread" in world.cli("run", "Review", stdin="the diff").stderr
+    assert not world.model.heard("the diff")
+    world.cli("run", "--yolo", "![logo](x.png) Review", "-", stdin="the diff")
+    assert world.model.heard("the diff")

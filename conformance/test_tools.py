@@ -220,3 +220,26 @@ def test_output_shows_on_the_card_while_the_command_runs(world):
     assert client.cards[0]["status"] == "in_progress"
     world.file("go")
     client.finish(turn)
+
+
+def test_an_unknown_argument_stops_the_call_and_a_remark_does_not(world):
+    world.file("a")
+    client = world.turn(call("delete", path="a", dry_run=True), bash("touch b", safe=True))
+    assert "there is no 'dry_run'; it takes path" in world.model.results[0]
+    assert len(client.questions) == 1
+
+
+def test_write_needs_the_whole_file_read(world):
+    world.file("a", "1\n2\n3\n")
+    write = call("write", path="a", content="x")
+    start, rest = call("read", path="a", limit=2), call("read", path="a", offset=3)
+    _, early, _, done = results(world, start, write, rest, write)
+    assert "from line 3 on" in early and done == "Changed a"
+
+
+def test_a_glob_does_not_bring_ignored_files_into_grep(world, searcher):
+    for name in ("a.yml", "sub/b.yml", "private.yml"):
+        world.file(name, "hit")
+    world.file(".gitignore", "bin\\\nprivate.yml\n")
+    searches = [call("grep", pattern="hit", glob=g, output="files") for g in ("*.yml", "**/*.yml")]
+    assert results(world, searches) == ["a.yml\nsub/b.yml"] * 2

@@ -66,7 +66,7 @@ class RootAgent(_Agent):
 
     async def turn(self, parts: tuple[Part, ...]) -> Stop:
         session, config = self._session, self._session.config
-        if isinstance(parts[0], Typed) and parts[0].text.startswith("!"):
+        if isinstance(parts[0], Typed) and parts[0].is_command:
             return await self._run_typed_command(parts[0].text[1:].strip())
         if config.with_project.merged.settings.model_roles != config.settings.model_roles:
             async with session.asking:
@@ -77,7 +77,7 @@ class RootAgent(_Agent):
         self._loop.history.append(UserMessage(parts))
         stop = await self._loop.run(session.model, self._system)
         if stop is Stop.MAX_TURN_REQUESTS:
-            limit = config.settings.max_requests_per_turn
+            limit = config.request_limit
             session.frontend.emit(
                 Notice(f"Stopped at this turn's limit of {limit} requests (`maxRequestsPerTurn`).")
             )

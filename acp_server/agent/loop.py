@@ -7,21 +7,25 @@ from typing import Any
 
 import anyio
 
-from acp_server.agent.events import Retrying, Stop, Text, Thought
+from acp_server.agent.events import Notice, Retrying, Stop, Text, Thought
 from acp_server.agent.frontend import Frontend
 from acp_server.agent.gate import Gate
 from acp_server.agent.session import Session
 from acp_server.config.models import Model
 from acp_server.providers.conversation import (
     AssistantMessage,
+    Context,
     Finish,
+    Image,
     Message,
     Reply,
     Request,
     ToolCall,
     ToolResult,
     ToolSpec,
+    UserMessage,
 )
+from acp_server.providers.errors import ProviderError
 from acp_server.tools.base import Lane, Tool
 from approval.modes import Mode
 
@@ -32,6 +36,7 @@ _STOPS = {
     Finish.REFUSAL: Stop.REFUSAL,
 }
 _CUT_OFF = "the reply was cut off, so they may be incomplete; send less in one reply"
+_NO_IMAGE = Context("[An image was here. The provider failed, so it was dropped.]")
 _CANCELLED = "Cancelled by the user before it finished. If it had started, it may have had effects."
 
 
@@ -68,7 +73,7 @@ class Loop:
         self.history: list[Message] = []
 
     async def run(self, model: Callable[[], Model], system: Callable[[], str]) -> Stop:
-        for _ in range(self._session.config.settings.max_requests_per_turn):
+        for _ in range(self._session.config.request_limit):
             reply = await self._ask_model(model(), system())
             calls = reply.message.calls
             if calls or reply.message.text.strip():
@@ -92,11 +97,21 @@ class Loop:
         try:
             client = self._session.runtime.models
             return await client.complete(model, request, relay, config.settings.retry)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, ProviderError) and error.status not in (0, 429):
+                self._drop_images()
             # The user has read this much, so the model should know that it said it.
             if said := "".join(relay.said).strip():
                 self.history.append(AssistantMessage(said))
             raise
+
+    def _drop_images(self) -> None:
+        """If one of them caused the failure, it would fail every later request too."""
+        for at, message in enumerate(self.history):
+            if isinstance(message, UserMessage) and any(type(p) is Image for p in message.parts):
+                kept = (_NO_IMAGE if isinstance(part, Image) else part for part in message.parts)
+                self.history[at] = UserMessage(tuple(kept))
+                self._session.frontend.emit(Notice("An image was dropped from the conversation."))
 
     async def _run_calls(self, calls: Sequence[ToolCall]) -> None:
         results = {call.id: ToolResult(call.id, _CANCELLED, failed=True) for call in calls}

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import anyio.to_thread
 
+from acp_server.host.unseen import UnseenChanges
+
 if TYPE_CHECKING:
     from acp_server.providers.client import ModelClient
 
@@ -15,6 +17,7 @@ _FOR_TURNS = ("acp_server.agent.agents", "acp_server.providers.client", "httpcor
 
 class Runtime:
     def __init__(self) -> None:
+        self.unseen = UnseenChanges()
         self._loaded = False
         self._loading = anyio.Lock()
 

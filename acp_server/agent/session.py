@@ -27,7 +27,7 @@ class Session:
         self.config = config
         self.runtime = runtime
         self.frontend = frontend
-        self.files = Files(config.roots, editor)
+        self.files = Files(config.roots, editor, runtime.unseen)
         self.trust_declined = False
         # Held while a question is open, and while a file is being changed.
         self.asking = anyio.Lock(fast_acquire=True)

@@ -48,6 +48,7 @@ def _parser() -> _Parser:
 
     run = command("run", "do one task from a terminal or a script", settings, place)
     run.add_argument("task", help="what to do; !COMMAND runs a command; - reads it from stdin")
+    run.add_argument("input", nargs="?", choices=["-"], help="attach stdin to the task")
     run.add_argument("--format", choices=("text", "json"), default="text", help="json: JSON Lines")
 
     config = command("config", "print each setting and the layer that set it", settings, place)

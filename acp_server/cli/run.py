@@ -1,7 +1,11 @@
 """`musepi run`."""
 
+import array
+import fcntl
 import sys
+import termios
 from argparse import Namespace
+from contextlib import suppress
 
 import anyio
 
@@ -17,10 +21,10 @@ from acp_server.cli.terminal import TextReport, ask_on_terminal
 from acp_server.config.configuration import Configuration
 from acp_server.config.document import ConfigError
 from acp_server.config.models import NoModel
-from acp_server.providers.conversation import Typed
+from acp_server.providers.conversation import Context, Part, Typed
 from acp_server.providers.errors import ProviderError
 
-_TASK_BYTES = 1024 * 1024
+_INPUT_BYTES = 1024 * 1024
 _EXITS = {
     Stop.END_TURN: Exit.DONE,
     Stop.REFUSAL: Exit.MODEL_FAILURE,
@@ -75,12 +79,12 @@ class _Run:
         self._report.asked(question, answer)
         return answer or NoAnswer("there is no person to ask")
 
-    async def work(self, task: str) -> Exit:
+    async def work(self, prompt: tuple[Part, ...]) -> Exit:
         stop, message = None, None
         async with anyio.create_task_group() as background:
             await background.start(on_termination, self._session.cancel)
             try:
-                stop = await self._session.prompt((Typed(task),))
+                stop = await self._session.prompt(prompt)
                 code, message = _EXITS[stop], _ENDINGS.get(stop)
             except (NoModel, ConfigError) as error:
                 code, message = Exit.USAGE, str(error)
@@ -101,25 +105,40 @@ class _Run:
 def main(args: Namespace) -> Exit:
     report = JsonReport() if args.format == "json" else TextReport()
     try:
-        task, config = _task(args.task), flags.configuration(args)
+        prompt, config = _prompt(args), flags.configuration(args)
     except (UsageError, ConfigError) as error:
         report.finish(Exit.USAGE, None, str(error))
         return Exit.USAGE
+    if _has_unread_input():
+        print("musepi: stdin is left unread; put - after the task to attach it", file=sys.stderr)
 
     async def work() -> Exit:
-        return await _Run(report, config).work(task)
+        return await _Run(report, config).work(prompt)
 
     return anyio.run(work)
 
 
-def _task(argument: str) -> str:
-    if argument == "-":
-        data = sys.stdin.buffer.read(_TASK_BYTES + 1)
-        if len(data) > _TASK_BYTES:
-            raise UsageError("the task is over the limit of 1 MiB")
-        if b"\0" in data:
-            raise UsageError("the task holds NUL bytes; send it as UTF-8 text")
-        argument = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-    if not argument.strip():
+def _prompt(args: Namespace) -> tuple[Part, ...]:
+    task = _stdin() if args.task == "-" else args.task
+    if not task.strip():
         raise UsageError("the task is empty")
-    return argument
+    if args.input:
+        return Typed(task), Context(f"Piped in by the user:\n{_stdin()}")
+    return (Typed(task),)
+
+
+def _stdin() -> str:
+    data = sys.stdin.buffer.read(_INPUT_BYTES + 1)
+    if len(data) > _INPUT_BYTES:
+        raise UsageError("stdin is over the limit of 1 MiB")
+    if b"\0" in data:
+        raise UsageError("stdin holds NUL bytes; send it as UTF-8 text")
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+
+
+def _has_unread_input() -> bool:
+    """Stdin is read only on request, since in a script it is often somebody else's."""
+    waiting = array.array("i", [0])
+    with suppress(OSError):
+        fcntl.ioctl(sys.stdin, termios.FIONREAD, waiting)
+    return waiting[0] > 0 and not sys.stdin.isatty()

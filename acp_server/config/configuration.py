@@ -84,6 +84,11 @@ class Configuration:
         """An untrusted project can tighten the mode, and cannot loosen it."""
         return stricter_mode(self.in_force.policy.mode, self.with_project.policy.mode)
 
+    @property
+    def request_limit(self) -> int:
+        views = (self.in_force, self.with_project)
+        return min(view.merged.settings.max_requests_per_turn for view in views)
+
     @cached_property
     def child_environment(self) -> dict[str, str]:
         return child_environment(self.catalogue.key_variables(), self.catalogue.configured_keys())

@@ -2,9 +2,8 @@
 
 import errno
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -12,12 +11,11 @@ import anyio.to_thread
 
 from acp_server.host import text
 from acp_server.host.disk import replace_file
+from acp_server.host.unseen import UnseenChanges
 from approval.disk.read import read_file
 from approval.paths import is_within
 
 FILE_LIMIT_BYTES = 16 * 1024 * 1024
-# File times come from a coarser clock than `time.time`.
-_CLOCK_SLACK_SECONDS = 0.02
 
 
 class EditorError(Exception):
@@ -56,13 +54,12 @@ class _Sighting:
 
 
 class Files:
-    def __init__(self, roots: Sequence[str], editor: Editor | None) -> None:
+    def __init__(self, roots: Sequence[str], editor: Editor | None, unseen: UnseenChanges) -> None:
         self._roots = [(os.path.realpath(root), root) for root in roots]
         self._editor = editor
         self._sightings: dict[str, _Sighting] = {}
-        self._command_times: list[list[float]] = []
-        # Files that this session made. Deleting one loses none of the user's work.
-        self.created: set[str] = set()
+        self._created: dict[str, int] = {}
+        self.unseen = unseen
 
     def as_opened(self, path: str) -> str:
         """A real path as the editor knows it, when it opened the project through a link."""
@@ -71,15 +68,20 @@ class Files:
                 return os.path.normpath(os.path.join(opened, os.path.relpath(path, real)))
         return path
 
-    @contextmanager
-    def command_running(self) -> Iterator[None]:
-        """What changes on disk meanwhile may not have reached the editor."""
-        span = [time.time() - _CLOCK_SLACK_SECONDS, float("inf")]
-        self._command_times.append(span)
+    def made_here(self, path: str) -> bool:
+        """Whether this session created the file, and wrote all that it now holds."""
         try:
-            yield
-        finally:
-            span[1] = time.time()
+            return path in self._created and self._created[path] == _on_disk(path)
+        except (OSError, text.TextError):
+            return False
+
+    def moved(self, source: str, destination: str | None) -> None:
+        """`destination` is None for a deletion."""
+        for path in [path for path in self._created if is_within(path, source)]:
+            content = self._created.pop(path)
+            if destination:
+                self._created[destination + path.removeprefix(source)] = content
+        self.unseen.displaced.update(filter(None, (source, destination)))
 
     async def load(self, path: str) -> Snapshot:
         data = await anyio.to_thread.run_sync(read_file, path, FILE_LIMIT_BYTES)
@@ -107,8 +109,8 @@ class Files:
             raise OSError(errno.EAGAIN, "it changed just now; read it again", path)
         if not (before.through_editor and await self._save_in_editor(path, content)):
             await anyio.to_thread.run_sync(replace_file, path, text.encode(content))
-        if before.text is None:
-            self.created.add(path)
+        if before.text is None or self._created.get(path) == fingerprint(before.text):
+            self._created[path] = fingerprint(content)
 
     async def _save_in_editor(self, path: str, content: str) -> bool:
         assert self._editor
@@ -119,9 +121,8 @@ class Files:
             return False
         # The editor may have saved this text, formatted it, or only kept it in a buffer.
         with suppress(OSError, text.TextError):
-            data = await anyio.to_thread.run_sync(read_file, path, FILE_LIMIT_BYTES)
-            on_disk = None if data is None else text.decode(data)
-            self._sightings[path] = _Sighting(fingerprint(on_disk), fingerprint(content))
+            on_disk = await anyio.to_thread.run_sync(_on_disk, path)
+            self._sightings[path] = _Sighting(on_disk, fingerprint(content))
         return True
 
     def _reconcile(self, path: str, on_disk: str | None, buffer: str) -> tuple[str | None, bool]:
@@ -133,20 +134,18 @@ class Files:
             if last and last.buffer == now.buffer:
                 had_unsaved_work = last.buffer != last.disk
                 return on_disk, had_unsaved_work
-            if self._changed_by_command(path):
-                return on_disk, True
+            if self.unseen.may_include(path):
+                return on_disk, on_disk is not None
         self._sightings[path] = now
         # An editor that hides the BOM and line ends puts them back when it saves.
         if self._editor and self._editor.can_write:
             return buffer, False
         return on_disk if now.disk == now.buffer else text.in_style_of(on_disk or "", buffer), False
 
-    def _changed_by_command(self, path: str) -> bool:
-        try:
-            changed = os.stat(path).st_ctime
-        except OSError:
-            return False
-        return any(start <= changed <= end for start, end in self._command_times)
+
+def _on_disk(path: str) -> int:
+    data = read_file(path, FILE_LIMIT_BYTES)
+    return fingerprint(None if data is None else text.decode(data))
 
 
 def fingerprint(content: str | None) -> int:

@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 
 from approval.disk.read import read_file
-from approval.disk.walk import matching_files
+from approval.disk.walk import files_below, glob_matcher
 
 _FILE_BYTES = 64 * 1024 * 1024
 
@@ -20,8 +20,9 @@ def search(pattern: str, path: str, glob: str | None, ignore_case: bool, context
     if not os.path.isdir(path):
         _search_file(expression, path, context)
         return
-    for entry in matching_files(path, glob):
-        if entry.is_file(follow_symlinks=False):
+    matches = glob_matcher(path, glob or "*")
+    for entry in files_below(path):
+        if entry.is_file(follow_symlinks=False) and matches(entry.path):
             with suppress(OSError):
                 _search_file(expression, entry.path, context)
 

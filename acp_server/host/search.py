@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ import anyio
 
 from acp_server.host.bounded import HeadAndTail
 from acp_server.host.process import run_process
+from approval.disk.walk import glob_matcher
 
 _RECORD_BYTES = 32 * 1024 * 1024
 
@@ -48,12 +50,16 @@ async def search(query: Query, env: Mapping[str, str], take: Callable[[Hit], boo
                 hit = _parse(unfinished) if len(unfinished) < _RECORD_BYTES else None
                 unfinished.clear()
                 matched = matched or bool(hit)
-                if hit and not enough.cancel_called and not take(hit):
+                if hit and not enough.cancel_called and is_wanted(hit.path) and not take(hit):
                     enough.cancel()
             if len(unfinished) < _RECORD_BYTES:
                 unfinished.extend(piece)
 
     folder = query.path if os.path.isdir(query.path) else os.path.dirname(query.path)
+    try:
+        is_wanted = glob_matcher(folder, query.glob if query.glob and folder == query.path else "*")
+    except ValueError as error:
+        raise SearchError(f"invalid glob: {error}") from None
     with anyio.CancelScope() as enough:
         status = await run_process(
             _command(query), cwd=folder, env=env, on_output=on_output, on_errors=errors.add
@@ -69,7 +75,9 @@ def _command(query: Query) -> list[str]:
         return [sys.executable, "-P", "-m", "acp_server.host.plain_grep", json.dumps(asdict(query))]
     options = ["--json", "--no-config", "--no-messages", "--hidden", "--no-require-git", "--crlf"]
     options += [f"--context={query.context}", "--ignore-case" if query.ignore_case else "-s"]
-    options += [f"--glob={query.glob}"] if query.glob else []
+    # Its --glob would bring ignored files back. A type does not, but knows only file names.
+    if query.glob and re.fullmatch(r"\*\.[\w{},.]+", query.glob):
+        options += [f"--type-add=wanted:{query.glob}", "--type=wanted"]
     return [ripgrep, *options, "--glob=!.git", f"--regexp={query.pattern}", "--", query.path]
 
 

@@ -37,7 +37,8 @@ def replace(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, in
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if old == new:
         raise TextError("old_string and new_string are the same")
-    if not is_utf8(text) and not (old + new).isascii():
+    foreign = not is_utf8(text)
+    if foreign and not (old + new).isascii():
         raise TextError("it is not UTF-8, so both strings must be plain ASCII")
     expression = re.compile(r"\r?\n".join(map(re.escape, old.split("\n"))))
     first = expression.search(text)
@@ -49,10 +50,20 @@ def replace(text: str, old: str, new: str, *, everywhere: bool) -> tuple[str, in
         count = max(2, len(expression.findall(text)))
         raise TextError(f"old_string is in it {count} times; add context or set replace_all")
 
+    lines, line_end, last_line_end = new.split("\n"), -1, max(0, text.rfind("\n"))
+
     def replacement(match: re.Match[str]) -> str:
+        nonlocal line_end
+        start = match.start()
+        # In Shift-JIS or GBK, the second byte of a character can look like ASCII.
+        if foreign and start and not text[start - 1].isascii() and "@" <= text[start] <= "~":
+            raise TextError("it is not UTF-8, and the match may start inside a character")
+        if line_end < start:
+            found = text.find("\n", start)
+            line_end = len(text) if found < 0 else found
+        at = line_end if line_end < len(text) else last_line_end
         # Each line keeps its own end, since files with mixed ones exist.
-        ends = re.findall(r"\r?\n", match[0]) or [_line_end(text, match.start())]
-        lines = new.split("\n")
+        ends = re.findall(r"\r?\n", match[0]) or ["\r\n" if text[at - 1 : at] == "\r" else "\n"]
         ended = (line + ends[min(at, len(ends) - 1)] for at, line in enumerate(lines[:-1]))
         return "".join(ended) + lines[-1]
 
@@ -64,9 +75,3 @@ def in_style_of(old: str, new: str) -> str:
     if old.count("\r\n") * 2 > old.count("\n") and "\r\n" not in new:
         new = new.replace("\n", "\r\n")
     return BOM + new if old.startswith(BOM) and not new.startswith(BOM) else new
-
-
-def _line_end(text: str, position: int) -> str:
-    at = text.find("\n", position)
-    at = text.rfind("\n") if at < 0 else at
-    return "\r\n" if at > 0 and text[at - 1] == "\r" else "\n"

@@ -40,7 +40,7 @@ class _Embedded(Incoming):
 
 def read_prompt(blocks: list[dict[str, Any]]) -> tuple[Part, ...]:
     parts = [_part(block, f"prompt.{index}") for index, block in enumerate(blocks)]
-    if isinstance(parts[0], Typed) and parts[0].text.startswith("!"):
+    if isinstance(parts[0], Typed) and parts[0].is_command:
         return (Typed("".join(map(_in_command, blocks))),)
     parts = [part for part in parts if isinstance(part, Image) or part.text.strip()]
     if not parts:

@@ -67,9 +67,13 @@ class ModelClient:
                 if seconds is None:
                     asked = f"; it asks to wait {error.retry_after:.0f} s" * bool(error.retry_after)
                     tries = f" after {attempt + 1} attempts" * bool(attempt)
-                    raise ProviderError(f"{model.name} failed{tries}: {cause}{asked}") from None
-            listener.retrying(cause, seconds)
-            await anyio.sleep(seconds)
+                    error.args = (f"{model.name} failed{tries}: {cause}{asked}",)
+                    raise
+                # A server may close an idle connection just as it is used again.
+                is_routine = attempt == 0 and "without sending a response" in cause
+            if not is_routine:
+                listener.retrying(cause, seconds)
+                await anyio.sleep(seconds)
 
     async def _attempt(
         self,
@@ -106,7 +110,7 @@ class ModelClient:
             try:
                 self._http = httpx2.AsyncClient(
                     timeout=_TIMEOUT,
-                    limits=httpx2.Limits(max_connections=None, keepalive_expiry=60),
+                    limits=httpx2.Limits(max_connections=None),
                     headers={"user-agent": f"musepi/{__version__}"},
                 )
             except (ValueError, ImportError, OSError) as error:

@@ -12,6 +12,11 @@ class Typed:
 
     text: str
 
+    @property
+    def is_command(self) -> bool:
+        # `![` starts a Markdown image.
+        return self.text.startswith("!") and not self.text.startswith("![")
+
 
 @dataclass(frozen=True)
 class Context:

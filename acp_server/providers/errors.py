@@ -21,6 +21,7 @@ class ProviderError(Exception):
         super().__init__(cause)
         self.transient = transient
         self.retry_after = retry_after
+        self.status = 0
 
 
 def from_response(status: int, headers: Mapping[str, str], body: str) -> ProviderError:
@@ -30,7 +31,7 @@ def from_response(status: int, headers: Mapping[str, str], body: str) -> Provide
         reported = body
     transient = status in (408, 409, 429) or status >= 500
     failure = _failure(f"HTTP {status}", reported, transient)
-    failure.retry_after = _retry_after(headers)
+    failure.retry_after, failure.status = _retry_after(headers), status
     if status in (401, 403):
         return ProviderError(f"{failure} (check the provider's key)")
     return failure

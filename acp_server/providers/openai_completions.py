@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, and the many servers that nearly follow it."""
 
 import json
+import re
 from typing import Any
 
 from acp_server.config.models import Model
@@ -20,7 +21,11 @@ from acp_server.providers.conversation import (
 from acp_server.providers.errors import ProviderError, from_stream
 
 _REASONING_TEXT = ("reasoning_content", "reasoning")
-_FINISHES = {"length": Finish.TOKEN_LIMIT, "content_filter": Finish.REFUSAL}
+_FINISHES = {
+    **dict.fromkeys(["length", "max_tokens", "model_length"], Finish.TOKEN_LIMIT),
+    **dict.fromkeys(["content_filter", "safety", "recitation"], Finish.REFUSAL),
+}
+_BROKEN_OFF = re.compile("abort|error|insufficient|cancel|timeout")
 
 
 def _body(model: Model, request: Request) -> Json:
@@ -143,11 +148,14 @@ class _Reader:
         if chunk.get("error"):
             raise from_stream(chunk["error"])
         for choice in (chunk.get("choices") or [])[:1]:
-            if choice.get("error") or choice.get("finish_reason") == "error":
-                raise from_stream(choice.get("error") or "the model stopped with an error")
+            reason = str(choice.get("finish_reason") or "").lower()
+            if choice.get("error"):
+                raise from_stream(choice["error"])
+            if _BROKEN_OFF.search(reason):
+                raise ProviderError(f"the server broke the reply off ({reason})", transient=True)
             self._take(choice.get("delta") or {})
-            if choice.get("finish_reason") and self._finish in (None, Finish.COMPLETE):
-                self._finish = _FINISHES.get(choice["finish_reason"], Finish.COMPLETE)
+            if reason and self._finish in (None, Finish.COMPLETE):
+                self._finish = _FINISHES.get(reason, Finish.COMPLETE)
         return False
 
     def reply(self) -> Reply:

@@ -1,6 +1,7 @@
 """The shape that every tool has."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ from approval.policy import Boundary
 from approval.workspace import Workspace
 
 Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "other"]
+
+# What models add about a call, which has no say in what it does or how it is judged.
+_REMARK = re.compile("descr|reason|justif|explan|intent|title|summary|approv|safe|risk|^i$", re.I)
 
 
 class ToolError(Exception):
@@ -78,6 +82,15 @@ class PlanStep:
 
 
 @dataclass(frozen=True)
+class Seen:
+    """A file as one agent's model last saw it."""
+
+    fingerprint: int
+    # The first line that it has not seen yet; None once it has seen them all.
+    unread_from: int | None = None
+
+
+@dataclass(frozen=True)
 class Context:
     """What a tool may use of the agent that calls it."""
 
@@ -87,8 +100,7 @@ class Context:
     environment: Callable[[], dict[str, str]]
     show_plan: Callable[[list[PlanStep]], None]
     delegate: Callable[[str, Boundary], Awaitable[Result]]
-    # Fingerprints of the files as this agent's model last saw them.
-    seen: dict[str, int] = field(default_factory=dict)
+    seen: dict[str, Seen] = field(default_factory=dict)
 
     def locate(self, op: Op, path: str, *, recursive: bool = False) -> Access:
         spelled = os.path.expanduser(path) if path == "~" or path.startswith("~/") else path
@@ -125,6 +137,12 @@ class Tool(ABC, Generic[Args]):
         """Does what was described, and no more. Only the gate calls this."""
 
     def parse(self, raw: dict[str, Any]) -> Args:
+        known = self.arguments.model_fields
+        unknown = [k for k, v in raw.items() if not (k in known or v is None or _REMARK.search(k))]
+        if unknown:
+            # Passing over `workdir` or `dry_run` would do something that was not meant.
+            cause = f"there is no {unknown[0][:80]!r}; it takes {', '.join(known)}"
+            raise ToolError(f"Invalid arguments for {self.name}: {cause}")
         try:
             # Models send null for an option that they do not use.
             return self.arguments.model_validate({k: v for k, v in raw.items() if v is not None})

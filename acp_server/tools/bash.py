@@ -71,7 +71,7 @@ class Bash(Tool[BashArguments]):
             output.add(data)
             live(data)
 
-        with context.files.command_running(), anyio.move_on_after(args.timeout):
+        with context.files.unseen.command_running(), anyio.move_on_after(args.timeout):
             status = await run_process(
                 ["bash", "--noprofile", "--norc", "-c", "--", args.command],
                 cwd=described.cwd,

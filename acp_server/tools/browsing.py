@@ -20,7 +20,7 @@ from acp_server.tools.base import (
     ToolError,
 )
 from approval.call import Call, Op, Tier
-from approval.disk.walk import matching_files, walk
+from approval.disk.walk import files_below, glob_matcher, walk
 from approval.display import code, one_line
 
 _MAX_NAMES = 1000
@@ -112,10 +112,10 @@ class Glob(_Browse[GlobArguments]):
         if args.pattern.startswith(("/", "~/", "../")) and pattern == args.pattern:
             raise ToolError("The pattern must be relative to path; put the folder in path.")
         try:
-            for entry in matching_files(folder, pattern):
-                yield context.relative(entry.path)
+            matches = glob_matcher(folder, pattern)
         except ValueError as error:
             raise ToolError(f"Invalid pattern: {error}") from None
+        yield from (context.relative(e.path) for e in files_below(folder) if matches(e.path))
 
 
 def _label(entry: os.DirEntry[str]) -> str:

@@ -17,6 +17,7 @@ from acp_server.tools.base import (
     Lane,
     Output,
     Result,
+    Seen,
     Tool,
 )
 from approval.call import Call, Family, Op, Tier
@@ -79,8 +80,8 @@ class _ChangeFile(Tool[Args]):
         before, after = described.change.before, described.change.after
         await context.files.save(before, after)
         # An edit shows the model only the part that it names.
-        if before.text is None or context.seen.get(before.path) == fingerprint(before.text):
-            context.seen[before.path] = fingerprint(after)
+        if before.text is None or context.seen.get(before.path) == Seen(fingerprint(before.text)):
+            context.seen[before.path] = Seen(fingerprint(after))
         verb = "Created" if before.text is None else "Changed"
         return Result(f"{verb} {context.relative(before.path)}", summary="")
 
@@ -95,10 +96,13 @@ class Write(_ChangeFile[WriteArguments]):
             raise text.TextError("the path names a folder")
         if file.text is None:
             return args.content, None
-        if file.path not in context.seen:
+        seen = context.seen.get(file.path)
+        if seen is None:
             raise text.TextError("it exists and you have not read it; read it first")
-        if context.seen[file.path] != fingerprint(file.text):
+        if seen.fingerprint != fingerprint(file.text):
             raise text.TextError("it has changed since you read it; read it again")
+        if seen.unread_from:
+            raise text.TextError(f"you have not read it from line {seen.unread_from} on; use edit")
         if not text.is_utf8(file.text) and not args.content.isascii():
             raise text.TextError("it is not UTF-8, and would change encoding; use edit")
         return text.in_style_of(file.text, args.content), None

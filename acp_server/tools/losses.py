@@ -26,11 +26,10 @@ async def uncommitted_work(path: str, context: Context) -> tuple[Finding, ...]:
     except GitError as error:
         reason = f"may be irreversible: git cannot say what is uncommitted ({code(str(error))})"
         return (Finding(reason, Risk.PRIVILEGED),)
-    made = context.files.created
     lost = [
         _counted(files, state, context)
         for state, found in (("modified", work.modified), ("untracked", work.untracked))
-        if (files := [file for file in found if file not in made])
+        if (files := [file for file in found if not context.files.made_here(file)])
     ]
     return (Finding(f"irreversible: loses {' and '.join(lost)}", Risk.PRIVILEGED),) if lost else ()
 

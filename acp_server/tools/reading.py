@@ -12,6 +12,7 @@ from acp_server.tools.base import (
     Lane,
     Output,
     Result,
+    Seen,
     Tool,
     ToolError,
 )
@@ -57,8 +58,9 @@ class Read(Tool[ReadArguments]):
         first = max(args.offset, 1)
         if first > max(len(lines), 1):
             raise ToolError(f"offset {first} is past the end: the file has {len(lines)} lines")
-        context.seen[file.path] = fingerprint(file.text)
+        version, before = fingerprint(file.text), context.seen.get(file.path)
         if not lines:
+            context.seen[file.path] = Seen(version)
             return Result("(the file is empty)")
 
         page, size = [], 0
@@ -70,6 +72,10 @@ class Read(Tool[ReadArguments]):
             if size > _PAGE_BYTES:
                 break
         last = first + len(page) - 1
+        unread = before.unread_from if before and before.fingerprint == version else 1
+        if unread and first <= unread <= last:
+            unread = last + 1 if last < len(lines) else None
+        context.seen[file.path] = Seen(version, unread)
         summary = f"Lines {first} to {last} of {len(lines)}"
         if last < len(lines):
             page.append(f"[{summary}. Go on with offset {last + 1}.]")

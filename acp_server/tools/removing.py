@@ -10,7 +10,6 @@ from acp_server.tools.base import Arguments, Context, Description, Lane, Output,
 from acp_server.tools.losses import hidden_contents, uncommitted_work
 from approval.call import Access, Call, Family, Op, Tier
 from approval.display import code
-from approval.paths import is_within
 
 
 class DeleteArguments(Arguments):
@@ -49,8 +48,7 @@ class Delete(Tool[DeleteArguments]):
             await anyio.to_thread.run_sync(shutil.rmtree, target.path)
         else:
             os.unlink(target.path)
-        made = context.files.created
-        made -= {path for path in made if is_within(path, target.path)}
+        context.files.moved(target.path, None)
         return Result(f"Deleted {context.relative(target.path)}")
 
 
@@ -83,10 +81,7 @@ class Move(Tool[MoveArguments]):
         source, destination = (access.path for access in described.call.accesses)
         os.makedirs(os.path.dirname(destination), exist_ok=True)
         await anyio.to_thread.run_sync(shutil.move, source, destination)
-        made = context.files.created
-        for path in [path for path in made if is_within(path, source)]:
-            made.remove(path)
-            made.add(destination + path.removeprefix(source))
+        context.files.moved(source, destination)
         return Result(f"Moved {context.relative(source)} to {context.relative(destination)}")
 
 

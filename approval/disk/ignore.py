@@ -1,6 +1,8 @@
 """The ignore rules in force in a folder."""
 
 import os
+import re
+from contextlib import suppress
 from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -41,11 +43,16 @@ def rules_above(root: str) -> Rules:
 def rules_in(folder: str, name: str) -> Rules:
     try:
         spec = _compiled(read_file(os.path.join(folder, name), _IGNORE_FILE_BYTES) or b"")
-    except (OSError, ValueError):
+    except OSError:
         return ()
     return ((folder.rstrip("/") + "/", spec),) if len(spec) else ()
 
 
 @lru_cache(maxsize=256)
 def _compiled(data: bytes) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(data.decode("utf-8-sig", "replace").splitlines())
+    spec = GitIgnoreSpec([])
+    for line in data.decode("utf-8-sig", "replace").splitlines():
+        # git passes over a line that it cannot read, and keeps the others.
+        with suppress(ValueError, re.error):
+            spec += GitIgnoreSpec.from_lines([line])
+    return spec

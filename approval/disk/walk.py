@@ -1,7 +1,7 @@
 """The files below a folder, as git sees them: ignore files honoured, links not followed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from pathspec import GitIgnoreSpec
@@ -20,15 +20,16 @@ def walk(root: str, max_depth: int | None = None) -> Iterator[tuple[int, os.DirE
                 pending += [(depth + 1, *found) for found in reversed(_entries(entry.path, rules))]
 
 
-def matching_files(root: str, pattern: str | None = None) -> Iterator[os.DirEntry[str]]:
-    """`pattern` is a glob in .gitignore syntax, relative to `root`, that may hold braces."""
-    globs = _expand_braces((pattern or "*").removeprefix("./"))
+def files_below(root: str) -> Iterator[os.DirEntry[str]]:
+    return (entry for _, entry in walk(root) if not entry.is_dir(follow_symlinks=False))
+
+
+def glob_matcher(root: str, pattern: str) -> Callable[[str], bool]:
+    """For paths below `root`. `pattern` is in .gitignore syntax, and may hold braces."""
+    globs = _expand_braces(pattern.removeprefix("./"))
     wanted = GitIgnoreSpec.from_lines(["*", *globs] if globs[0].startswith("!") else globs)
     prefix = root.rstrip("/") + "/"
-    for _, entry in walk(root):
-        is_file = not entry.is_dir(follow_symlinks=False)
-        if is_file and wanted.match_file(entry.path.removeprefix(prefix)):
-            yield entry
+    return lambda path: wanted.match_file(path.removeprefix(prefix))
 
 
 def _expand_braces(pattern: str) -> list[str]:

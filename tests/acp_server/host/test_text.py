@@ -10,6 +10,7 @@ around = st.lists(st.sampled_from([b"a", b"\n", b"\r\n", b"\xe9", b"\xef\xbb\xbf
 
 @given(around, around)
 def test_an_edit_leaves_every_other_byte(before, after):
+    before += b" "
     edited, _ = text.replace(text.decode(before + b"OLD" + after), "OLD", "\\1", everywhere=False)
     assert text.encode(edited) == before + b"\\1" + after
 
@@ -33,6 +34,7 @@ def test_new_lines_end_like_their_neighbours(content, old, new, expected):
         ("aaa", "aa", "b", "2 times"),
         ("caf\udce9 a", "a", "é", "not UTF-8"),
         ("a", "a", "a", "same"),
+        (text.decode("表".encode("shift-jis")), "\\", "/", "inside a character"),
     ],
 )
 def test_an_edit_that_would_be_a_guess_fails(content, old, new, cause):
