@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum, IntEnum, StrEnum, auto
+from typing import NamedTuple
 
 
 class Tier(StrEnum):
@@ -46,10 +47,17 @@ class Op(StrEnum):
     READ = "read"
     WRITE = "write"
     DELETE = "delete"
+    # Given to a program that may do anything with it.
+    NAME = "name"
+    # The working folder of such a program.
+    RUN_IN = "run in"
+
+    @property
+    def changes(self) -> bool:
+        return self in (Op.WRITE, Op.DELETE)
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     op: Op
     # Absolute, with symlinks resolved: the file that is really touched.
     path: str
@@ -71,13 +79,42 @@ class Finding:
     refused: bool = False
 
 
+class Stage(NamedTuple):
+    """One simple command of a shell command, or one file that a redirection writes."""
+
+    # As an allow rule sees it: without quoting or harmless wrappers.
+    text: str
+    # Every way to read it, for the rules that hold a command back.
+    forms: tuple[str, ...]
+    accesses: tuple[Access, ...]
+    findings: tuple[Finding, ...]
+    program: str
+    # Why it is not proved to only read; None if it is.
+    unproven: str | None
+    # The program and subcommand that a grant may name; None if only the whole command will do.
+    grant: str | None
+    # False if its words could mean something that no rule was matched against.
+    certain: bool
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+    cwd: str
+    stages: tuple[Stage, ...]
+    # Why it does not inspect, even if each of its stages does.
+    caveat: str | None = None
+
+
 @dataclass(frozen=True)
 class Call:
     tool: str
     tier: Tier = Tier.EXEC
     family: Family = Family.OTHER
+    # A command's stages carry their own as well.
     accesses: tuple[Access, ...] = ()
     findings: tuple[Finding, ...] = ()
+    command: Command | None = None
     unconfined: bool = False
     # False when the call is too large to put whole before a person.
     showable: bool = True

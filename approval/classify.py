@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from approval.call import Authority, Call, Finding, Op, Risk, Tier
+from approval.call import Access, Authority, Call, Finding, Op, Risk, Stage, Tier
 from approval.workspace import Workspace
 
 
@@ -12,6 +12,10 @@ class Classification:
     risk: Risk
     authority: Authority
     findings: tuple[Finding, ...]
+    # A command that is proved to read only what is in the workspace and is no secret.
+    inspects: bool = False
+    # The stages of a command that do more than that.
+    acting: tuple[Stage, ...] = ()
 
     @property
     def forced(self) -> bool:
@@ -28,13 +32,26 @@ class Classification:
 
 
 def classify(call: Call, workspace: Workspace) -> Classification:
-    of_paths = (finding for access in call.accesses for finding in workspace.findings(access))
-    findings = tuple(dict.fromkeys((*of_paths, *call.findings)))
-    only_reads = call.tier is Tier.READ and all(access.op is Op.READ for access in call.accesses)
-    least_risk = Risk.READ if only_reads else Risk.WRITE
+    def found(accesses: tuple[Access, ...], own: tuple[Finding, ...]) -> list[Finding]:
+        return [*(finding for access in accesses for finding in workspace.findings(access)), *own]
+
+    findings, acting = found(call.accesses, call.findings), []
+    for stage in call.command.stages if call.command else ():
+        of_stage = found(stage.accesses, stage.findings)
+        findings += of_stage
+        if of_stage or stage.unproven:
+            acting.append(stage)
+    if call.command:
+        only_reads = not (call.command.caveat or any(stage.unproven for stage in acting))
+    else:
+        only_reads = call.tier is Tier.READ and all(a.op is Op.READ for a in call.accesses)
+    # The gravest come first, since a question lists only so many.
+    findings = sorted(dict.fromkeys(findings), key=lambda f: (not f.critical, -f.risk))
     return Classification(
         tier=call.tier,
-        risk=max([least_risk, *(finding.risk for finding in findings)]),
+        risk=max([Risk.READ if only_reads else Risk.WRITE, *(f.risk for f in findings)]),
         authority=max([Authority.WORKSPACE, *(finding.authority for finding in findings)]),
-        findings=findings,
+        findings=tuple(findings),
+        inspects=bool(call.command) and only_reads and not findings,
+        acting=tuple(acting),
     )

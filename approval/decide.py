@@ -1,122 +1,149 @@
 """The order of decision. The first step that decides, decides; nothing here does I/O."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import IntEnum, auto
 
-from approval import modes
-from approval.call import Call, Family, Risk
+from approval import grants, modes, rules
+from approval.call import Call, Family, Risk, Stage
 from approval.classify import Classification, classify
+from approval.decision import Decision, Outcome, Ruling, Step
 from approval.display import DISPLAY_LIMIT_BYTES, code
 from approval.modes import Cell, Mode
 from approval.policy import Boundary, Policy, Stance
-
-BUILT_IN = "built in"
-
-
-class Outcome(IntEnum):
-    """From loosest to strictest."""
-
-    ALLOW = auto()
-    REVIEW = auto()
-    ASK = auto()
-    DENY = auto()
-
-
-class Step(IntEnum):
-    REFUSAL = 1
-    STANDING_QUESTION = 2
-    YOLO = 3
-    FORCED_PROMPT = 4
-    REVIEW_RULE = 5
-    USER_ALLOW = 6
-    MODE = 7
-
-
-@dataclass(frozen=True)
-class Ruling:
-    outcome: Outcome
-    step: Step
-    reason: str
-    source: str = BUILT_IN
-
-
-@dataclass(frozen=True)
-class Decision:
-    outcome: Outcome
-    step: Step
-    reason: str
-    source: str
-    classified: Classification
-    # Every reason that applies, the deciding one first.
-    reasons: tuple[str, ...]
+from approval.rules import Rule, Verdict
 
 
 def decide(call: Call, policy: Policy, boundary: Boundary | None = None) -> Decision:
     """`boundary` is given for a subagent's call; `policy` is then its root session's."""
-    classified = classify(call, policy.workspace)
-    rulings = list(_rulings(call, classified, policy, boundary))
+    case = _Case(call, policy, boundary)
+    rulings = list(case.rulings())
     first = rulings[0]
     if first.outcome in (Outcome.ASK, Outcome.REVIEW):
         first = _unless_unaskable(first, call, boundary)
     reasons = [first.reason]
     if first.outcome is not Outcome.ALLOW:
-        reasons += [finding.reason for finding in classified.findings]
+        reasons += [finding.reason for finding in case.classified.findings]
         reasons += [ruling.reason for ruling in rulings if ruling.outcome is first.outcome]
-    every_reason = tuple(dict.fromkeys(reasons))
-    return Decision(first.outcome, first.step, first.reason, first.source, classified, every_reason)
+    # A grant comes at step 6, so only what the mode asks about can be granted.
+    can_grant = first.outcome is Outcome.ASK and first.step is Step.MODE and case.uses_grants
+    offer = grants.to_offer(call, case.classified, case.unmet()) if can_grant else ()
+    return Decision(*first, case.classified, tuple(dict.fromkeys(reasons)), offer)
 
 
-def _rulings(
-    call: Call, classified: Classification, policy: Policy, boundary: Boundary | None
-) -> Iterator[Ruling]:
-    """What each step has to say, in order. The last one always speaks."""
-    mode, tool = policy.mode, policy.tools.get(call.tool.lower())
-    setting = code(f"tools.approval.{call.tool}")
-    by_mode = None if mode is Mode.YOLO else _by_mode(call, classified, policy)
+class _Case:
+    def __init__(self, call: Call, policy: Policy, boundary: Boundary | None) -> None:
+        self.call, self.policy, self.boundary = call, policy, boundary
+        self.classified = classify(call, policy.workspace)
+        self.matched = rules.resolve(call.command, policy.rules) if call.command else {}
+        is_on = policy.mode is not Mode.ALWAYS_ASK
+        self.uses_grants = is_on and grants.may_use_grants(call, self.classified)
 
-    if tool and tool.stance is Stance.DENY:
-        yield Ruling(Outcome.DENY, Step.REFUSAL, f"{setting} is deny", tool.source)
-    for finding in classified.findings:
-        if finding.refused:
-            yield Ruling(Outcome.DENY, Step.REFUSAL, finding.reason)
-    if by_mode and by_mode.outcome is Outcome.DENY:
+    def rulings(self) -> Iterator[Ruling]:
+        """What each step has to say, in order. The last one always speaks."""
+        call, policy, classified = self.call, self.policy, self.classified
+        tool, setting = policy.tools.get(call.tool.lower()), f"`tools.approval.{call.tool}`"
+        by_mode = None if policy.mode is Mode.YOLO else self._by_mode()
+
+        if tool and tool.stance is Stance.DENY:
+            yield Ruling(Outcome.DENY, Step.REFUSAL, f"{setting} is deny", tool.source)
+        yield from self._by_rules(Verdict.DENY, Outcome.DENY, Step.REFUSAL)
+        if policy.rejected and grants.rejection(call) in policy.rejected:
+            yield Ruling(Outcome.DENY, Step.REFUSAL, "the user rejected this for the session")
+        for finding in classified.findings:
+            if finding.refused:
+                yield Ruling(Outcome.DENY, Step.REFUSAL, finding.reason)
+        if by_mode and by_mode.outcome is Outcome.DENY:
+            yield by_mode
+        if self.boundary and not _is_inside(self.boundary, call, classified, policy.mode):
+            yield Ruling(Outcome.DENY, Step.REFUSAL, "this is beyond what the subagent may do")
+
+        if tool and tool.stance is Stance.PROMPT:
+            yield Ruling(Outcome.ASK, Step.STANDING_QUESTION, f"{setting} is prompt", tool.source)
+        yield from self._by_rules(Verdict.ASK, Outcome.ASK, Step.STANDING_QUESTION)
+        if self.boundary:
+            yield from self._by_rules(Verdict.REVIEW, Outcome.ASK, Step.REVIEW_RULE)
+
+        if by_mode is None:
+            yield Ruling(
+                Outcome.ALLOW, Step.YOLO, "yolo mode allows everything", policy.mode_source
+            )
+            return
+        if self.boundary:
+            yield Ruling(Outcome.ALLOW, Step.YOLO, "within what the subagent was started for")
+            return
+
+        for finding in classified.findings:
+            if finding.forced:
+                yield Ruling(Outcome.ASK, Step.FORCED_PROMPT, finding.reason)
+        if call.family is Family.TASK:
+            yield Ruling(
+                Outcome.ASK, Step.FORCED_PROMPT, "a subagent's commands cannot be confined"
+            )
+
+        judge = Outcome.REVIEW if policy.mode in modes.WITH_REVIEWER else Outcome.ASK
+        yield from self._by_rules(Verdict.REVIEW, judge, Step.REVIEW_RULE)
+
+        if tool and tool.stance is Stance.ALLOW:
+            yield Ruling(Outcome.ALLOW, Step.USER_ALLOW, f"{setting} is allow", tool.source)
+        yield from self._by_allow_rules_and_grants()
+
         yield by_mode
-    if boundary and not _is_inside(boundary, call, classified, mode):
-        yield Ruling(Outcome.DENY, Step.REFUSAL, "this is beyond what the subagent may do")
 
-    if tool and tool.stance is Stance.PROMPT:
-        yield Ruling(Outcome.ASK, Step.STANDING_QUESTION, f"{setting} is prompt", tool.source)
+    def unmet(self) -> list[Stage]:
+        """The stages that neither inspect, nor have an allow rule or a grant."""
+        return [stage for stage in self.classified.acting if self._allowance(stage) is None]
 
-    if by_mode is None:
-        yield Ruling(Outcome.ALLOW, Step.YOLO, "yolo mode allows everything", policy.mode_source)
-        return
-    if boundary:
-        yield Ruling(Outcome.ALLOW, Step.YOLO, "within what the subagent was started for")
-        return
+    def _by_rules(self, verdict: Verdict, outcome: Outcome, step: Step) -> Iterator[Ruling]:
+        for rule in dict.fromkeys(self.matched.values()):
+            if rule.verdict is verdict:
+                yield _by_rule(rule, outcome, step)
 
-    for finding in classified.findings:
-        if finding.forced:
-            yield Ruling(Outcome.ASK, Step.FORCED_PROMPT, finding.reason)
-    if call.family is Family.TASK:
-        yield Ruling(Outcome.ASK, Step.FORCED_PROMPT, "a subagent's commands cannot be confined")
+    def _by_allow_rules_and_grants(self) -> Iterator[Ruling]:
+        call, classified = self.call, self.classified
+        whole = [grants.exact(call), *[grants.READ_ONLY] * classified.inspects]
+        yield from filter(None, map(self._by_grant, whole))
+        # What the call has beyond its stages, such as a folder outside, no rule has seen.
+        if not call.command or any(map(any, map(self.policy.workspace.findings, call.accesses))):
+            return
+        needed = [self._allowance(stage) for stage in classified.acting]
+        allowances = needed or [*filter(None, map(self._allowance, call.command.stages))]
+        if allowances and all(allowances):
+            reasons = dict.fromkeys(ruling.reason for ruling in allowances if ruling)
+            yield next(filter(None, allowances))._replace(reason="; ".join(reasons))
 
-    if tool and tool.stance is Stance.ALLOW:
-        yield Ruling(Outcome.ALLOW, Step.USER_ALLOW, f"{setting} is allow", tool.source)
+    def _allowance(self, stage: Stage) -> Ruling | None:
+        rule = self.matched.get(stage)
+        if rule and rule.verdict is Verdict.ALLOW:
+            return _by_rule(rule, Outcome.ALLOW, Step.USER_ALLOW)
+        return self._by_grant(grants.for_stage(stage)) if stage.unproven else None
 
-    yield by_mode
+    def _by_grant(self, grant: grants.Grant | None) -> Ruling | None:
+        if not (self.uses_grants and grant and grant in self.policy.grants):
+            return None
+        source = self.policy.grants[grant]
+        return Ruling(Outcome.ALLOW, Step.USER_ALLOW, f"you granted {grant.label}", source)
+
+    def _by_mode(self) -> Ruling:
+        mode = self.policy.mode
+        row, cell = modes.look_up(mode, self.call, self.classified)
+        outcome, step, verb = _CELLS[cell]
+        return Ruling(outcome, step, f"{mode} mode {verb} {row}", self.policy.mode_source)
 
 
-def _by_mode(call: Call, classified: Classification, policy: Policy) -> Ruling:
-    row, cell = modes.look_up(policy.mode, call, classified)
-    outcome, step, verb = {
-        Cell.RUN: (Outcome.ALLOW, Step.MODE, "allows"),
-        Cell.CONFINED: (Outcome.ASK, Step.MODE, "has no sandbox, so it asks about"),
-        Cell.REVIEW: (Outcome.REVIEW, Step.MODE, "reviews"),
-        Cell.ASK: (Outcome.ASK, Step.MODE, "asks about"),
-        Cell.ABSENT: (Outcome.DENY, Step.REFUSAL, "does not allow"),
-    }[cell]
-    return Ruling(outcome, step, f"{policy.mode} mode {verb} {row}", policy.mode_source)
+_CELLS = {
+    Cell.RUN: (Outcome.ALLOW, Step.MODE, "allows"),
+    Cell.CONFINED: (Outcome.ASK, Step.MODE, "has no sandbox, so it asks about"),
+    Cell.REVIEW: (Outcome.REVIEW, Step.MODE, "reviews"),
+    Cell.ASK: (Outcome.ASK, Step.MODE, "asks about"),
+    Cell.ABSENT: (Outcome.DENY, Step.REFUSAL, "does not allow"),
+}
+
+
+def _by_rule(rule: Rule, outcome: Outcome, step: Step) -> Ruling:
+    why = f": {code(rule.reason)}" if rule.reason else ""
+    reason = (
+        f"the {rule.verdict.name.lower()} rule {code(rule.written or rule.pattern)} matches{why}"
+    )
+    return Ruling(outcome, step, reason, rule.source)
 
 
 def _is_inside(boundary: Boundary, call: Call, classified: Classification, mode: Mode) -> bool:
@@ -141,4 +168,4 @@ def _unless_unaskable(ruling: Ruling, call: Call, boundary: Boundary | None) -> 
         )
     else:
         return ruling
-    return replace(ruling, outcome=Outcome.DENY, step=Step.REFUSAL, reason=why)
+    return ruling._replace(outcome=Outcome.DENY, step=Step.REFUSAL, reason=why)

@@ -20,6 +20,8 @@ class Mode(StrEnum):
     YOLO = "yolo"
 
 
+WITH_REVIEWER = (Mode.REVIEW, Mode.AUDIT)
+
 _ALIASES = {"autoedit": Mode.EDIT, "fullreview": Mode.AUDIT, "full-review": Mode.AUDIT}
 
 
@@ -97,7 +99,7 @@ def _own_row(call: Call, classified: Classification) -> Row:
         case Family.REMOVE:
             return Row.REMOVE
         case Family.SHELL:
-            return Row.SHELL
+            return Row.INSPECT if classified.inspects else Row.SHELL
         case Family.TASK:
             return Row.TASK_UNCONFINED if call.unconfined else Row.TASK
         case Family.OTHER:

@@ -9,19 +9,33 @@ class PathError(ValueError):
     pass
 
 
-def resolve(op: Op, path: str, cwd: str, *, recursive: bool = False) -> Access:
+def resolve(
+    op: Op, path: str, cwd: str, *, recursive: bool = False, cwd_is_real: bool = False
+) -> Access:
     """Follows every symlink, except that deleting a link deletes the link."""
     if not path:
         raise PathError("the path is empty")
     if "\0" in path:
         raise PathError("the path holds a NUL character")
-    joined = os.path.join(cwd, path)
-    parent, name = os.path.split(joined)
-    if op is Op.DELETE and name not in ("", ".", ".."):
-        real = os.path.join(os.path.realpath(parent), name)
-    else:
-        real = os.path.realpath(joined)
-    return Access(op, real, os.path.normpath(joined), recursive)
+    joined = path if path[0] == "/" else f"{cwd.rstrip('/')}/{path}"
+    spelled = "/" + os.path.normpath(joined).lstrip("/")
+    start, names = (cwd.rstrip("/"), path) if cwd_is_real and path[0] != "/" else ("", joined)
+    return Access(op, _follow(start, names.split("/"), op is Op.DELETE), spelled, recursive)
+
+
+def _follow(real: str, names: list[str], keeps_last: bool) -> str:
+    for at, name in enumerate(names):
+        if name == "..":
+            real = real.rpartition("/")[0]
+        elif name not in ("", "."):
+            real = f"{real}/{name}"
+            rest = names[at + 1 :]
+            # These links lead somewhere else for each process that follows them.
+            if real in ("/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"):
+                return "/".join([real, *(name for name in rest if name not in ("", "."))])
+            if (rest or not keeps_last) and os.path.islink(real):
+                real = os.path.realpath(real).rstrip("/")
+    return real or "/"
 
 
 def is_within(path: str, folder: str) -> bool:

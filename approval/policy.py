@@ -1,10 +1,12 @@
 """Everything that a decision depends on, apart from the call."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 
+from approval.grants import Grant
 from approval.modes import Mode
+from approval.rules import Rule
 from approval.workspace import Workspace
 
 
@@ -36,3 +38,7 @@ class Policy:
     mode_source: str = "default"
     # By lower-case tool name.
     tools: Mapping[str, ToolPolicy] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    # Each with where it is kept.
+    grants: Mapping[Grant, str] = field(default_factory=dict)
+    rejected: Collection[Grant] = ()

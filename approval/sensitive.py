@@ -2,6 +2,8 @@
 
 import re
 
+from approval.call import Access
+
 _SECRET = re.compile(
     r"""
     (?:^|[/=])(?:
@@ -12,7 +14,7 @@ _SECRET = re.compile(
       | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/=.]*)?
     )(?:[/=]|\Z)
     | [^/]\.(?:pem|key|p12|pfx|ppk|jks|keystore)\Z
-    | ^/proc/(?:self|thread-self|\d+)(?:/task/\d+)?/environ\Z
+    | ^/proc/.*/environ\Z
     | ^/etc/(?:g?shadow-?|ssh/ssh_host_[^/]*_key)\Z
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -23,14 +25,22 @@ _AUTO_EXECUTED = frozenset(
     | {".vscode", ".idea", ".zed", ".cursor", ".claude", ".exrc", ".nvimrc", ".nvim.lua"}
 )
 
-_AUTH_FILE = re.compile(r"(?:/private)?/etc/(?:passwd|g?shadow|sudoers|sudoers\.d(?:/.*)?)", re.I)
+_AUTH_FILE = re.compile(
+    r"(?:/private)?/etc/(?:passwd|group|g?shadow|sudoers|sudoers\.d(?:/.*)?)", re.I
+)
+
+_DISK = re.compile(
+    r"/dev/(?:(?:[shv]|xv)d[a-z]|nvme\d|mmcblk\d|r?disk|mapper/|md[\d/]|dm-\d|loop\d|nbd\d).*"
+    r"|/dev/(?:k?mem|port|root|vg[^/]*/.*)"
+)
 
 _SYSTEM_FOLDER = re.compile(
     r"""
     /(?: bin | boot | dev | etc | home | lib | lib32 | lib64 | opt | proc | root | run | sbin
        | srv | sys | usr | var | Applications | Library | System | Users | private
-       | usr/(?:bin|sbin|lib|lib32|lib64|local|share) | var/lib | private/(?:etc|var)
-       | (?:home|Users)/[^/]+
+       | (?:boot|etc|lib|lib64|home|Users|System)/[^/]+ | private/(?:etc|var)
+       | usr/(?:local/)?(?:bin|sbin|lib|lib32|lib64|libexec|include|local|share)
+       | var/(?:lib|log|spool|lib/(?:dpkg|rpm|systemd))
     )?
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -46,8 +56,15 @@ def is_auto_executed(path: str) -> bool:
     return not _AUTO_EXECUTED.isdisjoint(path.casefold().split("/"))
 
 
-def is_auth_file(path: str) -> bool:
-    return _AUTH_FILE.fullmatch(path) is not None
+def why_critical(access: Access, home: str = "") -> str | None:
+    """What makes changing this path a threat to the whole machine."""
+    if access.recursive and (access.path == home or is_system_folder(access.path)):
+        return "a home or system folder"
+    if _AUTH_FILE.fullmatch(access.path):
+        return "the system's account files"
+    if _DISK.fullmatch(access.path) or _DISK.fullmatch(access.spelled):
+        return "a disk or the kernel's memory"
+    return "the kernel's emergency switch" if access.path == "/proc/sysrq-trigger" else None
 
 
 def is_system_folder(path: str) -> bool:

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from approval import modes
 from approval.call import Access, Authority, Call, Family, Finding, Op, Risk, Tier
-from approval.decide import Outcome, Step, decide
+from approval.decide import decide
+from approval.decision import Outcome, Step
 from approval.modes import Mode, parse_mode
 from approval.policy import Boundary, Policy, Stance, ToolPolicy
 from approval.workspace import Workspace
@@ -103,8 +104,8 @@ calls = st.builds(
     st.sampled_from(Family),
     st.lists(accesses, max_size=2).map(tuple),
     st.lists(findings, max_size=1).map(tuple),
-    st.booleans(),
-    st.booleans(),
+    unconfined=st.booleans(),
+    showable=st.booleans(),
 )
 boundaries = st.none() | st.sampled_from(Boundary)
 

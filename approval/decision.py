@@ -1,0 +1,50 @@
+"""What `decide` answers."""
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from approval.classify import Classification
+from approval.grants import Grant
+
+BUILT_IN = "built in"
+
+
+class Outcome(IntEnum):
+    """From loosest to strictest."""
+
+    ALLOW = auto()
+    REVIEW = auto()
+    ASK = auto()
+    DENY = auto()
+
+
+class Step(IntEnum):
+    REFUSAL = 1
+    STANDING_QUESTION = 2
+    YOLO = 3
+    FORCED_PROMPT = 4
+    REVIEW_RULE = 5
+    USER_ALLOW = 6
+    MODE = 7
+
+
+class Ruling(NamedTuple):
+    outcome: Outcome
+    step: Step
+    reason: str
+    source: str = BUILT_IN
+
+
+@dataclass(frozen=True)
+class Decision:
+    outcome: Outcome
+    step: Step
+    reason: str
+    # A flag, a file and line, or a grant's lifetime.
+    source: str
+    classified: Classification
+    # Every reason that applies, the deciding one first.
+    reasons: tuple[str, ...]
+    # The grants that a question may offer, all together.
+    offer: tuple[Grant, ...] = ()

@@ -1,0 +1,48 @@
+"""What each program's arguments do: a file to a family, and mostly data.
+
+To teach musepi a program, add a line to its family's `PROGRAMS`, and a case to
+tests/approval/programs/. `describe.py` explains the notation.
+"""
+
+import re
+from functools import lru_cache
+
+from approval.programs import (
+    builders,
+    cloud,
+    conditions,
+    containers,
+    databases,
+    files,
+    find,
+    git,
+    interpreters,
+    network,
+    packages,
+    scripts,
+    search,
+    system,
+    text,
+    versions,
+    wrappers,
+)
+from approval.programs.describe import Knowledge, Opaque
+
+_FAMILIES = (
+    *(text, files, search, find, scripts, conditions, git, wrappers, interpreters),
+    *(system, network, packages, builders, containers, cloud, databases),
+)
+KNOWN: dict[str, Knowledge] = {
+    name: knowledge
+    for family in _FAMILIES
+    for names, knowledge in family.PROGRAMS.items()
+    for name in names.split()
+}
+_UNKNOWN = Opaque()
+
+
+@lru_cache(maxsize=1024)
+def knowledge_of(name: str) -> Knowledge:
+    # As in `python3.12` and `mkfs.ext4`.
+    stem = re.sub(r"^(python|pip|ruby|php|perl|lua)[\d.]+$|^(mkfs|newfs)[._].*", r"\1\2", name)
+    return versions.or_version(stem, KNOWN.get(stem, _UNKNOWN))

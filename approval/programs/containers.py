@@ -1,0 +1,51 @@
+"""Containers and clusters. The command inside one is still searched for what it destroys."""
+
+from dataclasses import replace
+
+from approval.programs.describe import ALWAYS, Knowledge, Opaque, near, verb
+from approval.programs.wrappers import Wrapper
+from approval.shell.invocation import Invocation
+
+_INSIDE = Wrapper(
+    "-diTt -cefnpuvw= --rm --detach --interactive --tty --stdin --no-deps --name= --env= --user="
+    " --workdir= --volume= --publish= --network= --env-file= --platform= --container= --namespace=",
+    skip=1,
+    harmless=False,
+    elsewhere=True,
+)
+_DOCKER = Opaque(
+    outside=ALWAYS,
+    network=verb("pull push login search build buildx run"),
+    irreversible={
+        near("volume", "rm|remove|prune") + "|system prune": "deletes volumes or images",
+        near("down|rm", "-v|--volumes"): "deletes volumes, with their data",
+        verb("push"): "publishes an image",
+    },
+)
+_KUBERNETES = Opaque(
+    network=ALWAYS,
+    irreversible={verb("delete drain uninstall"): "deletes from a cluster"},
+    secret={near("get", r"secrets?(?:/\S+)?") + "|" + near("view", "--raw"): "prints secrets"},
+)
+
+
+def _with_inner_command(outer: Opaque) -> Knowledge:
+    def describe(call: Invocation) -> None:
+        texts = call.texts
+        start = next((at for at, text in enumerate(texts[:12]) if text in ("exec", "run")), None)
+        outer(call)
+        if start is None:
+            return
+        inner = replace(call, args=call.args[start + 1 :])
+        if "--" in texts[start:]:
+            inner.args = call.args[texts.index("--", start) - 1 :]
+        _INSIDE(inner)
+
+    return describe
+
+
+PROGRAMS: dict[str, Knowledge] = {
+    "docker podman nerdctl docker-compose podman-compose": _with_inner_command(_DOCKER),
+    "kubectl oc": _with_inner_command(_KUBERNETES),
+    "helm": _KUBERNETES,
+}

@@ -1,0 +1,146 @@
+"""The three ways to describe a program. Anything else can be a function of the `Invocation`."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from approval.display import code
+from approval.programs.options import Options, as_text, parse
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg, Stream
+
+Knowledge = Callable[[Invocation], None]
+Role = Callable[[Invocation, Arg], None]
+
+READ: Role = Invocation.reads
+WRITE: Role = Invocation.writes
+TEXT: Role = as_text
+
+
+def unsafe(call: Invocation, arg: Arg) -> None:
+    call.not_understood(f"{code(call.name)} with {code(arg.text[:80])}")
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A program whose every listed flag is understood. See `options` for `flags`."""
+
+    flags: str = ""
+    # What it does with each operand; the last role goes for all the rest.
+    roles: Sequence[Role] = (READ,)
+    then: Callable[[Invocation, Options], None] | None = None
+    # With only these flags, it prints some of the lines that it is given, unchanged.
+    passes_lines: str | None = None
+
+    def __call__(self, call: Invocation) -> None:
+        options = parse(call, self.flags)
+        if options.unlisted:
+            unsafe(call, options.unlisted)
+        for at, operand in enumerate(options.operands if self.roles else ()):
+            self.roles[min(at, len(self.roles) - 1)](call, operand)
+        if self.passes_lines is not None and call.stdin.listing and not options.operands:
+            pass_lines(call, options, self.passes_lines)
+        if self.then:
+            self.then(call, options)
+
+
+def pass_lines(call: Invocation, options: Options, flags: str) -> None:
+    if call.stdin.listing and options.flags.keys() <= set(flags.split()):
+        call.stdout = Stream(listing=replace(call.stdin.listing, is_everything=False))
+
+
+def harmless(call: Invocation) -> None:
+    """No argument can make it do more than print."""
+
+
+@dataclass(frozen=True)
+class Subcommands:
+    table: Mapping[str, Knowledge]
+    otherwise: Knowledge
+
+    @cached_property
+    def _by_name(self) -> dict[str, Knowledge]:
+        return {name: known for names, known in self.table.items() for name in names.split()}
+
+    def __call__(self, call: Invocation) -> None:
+        first = call.args[0] if call.args else None
+        if first and first.known and first.text in self._by_name:
+            call.draft.grant = f"{call.draft.grant} {first.text}"
+            call.args = call.args[1:]
+            self._by_name[first.text](call)
+        else:
+            self.otherwise(call)
+
+
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:.+-]*")
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A program that runs code which analysis cannot see. Its words may still show more.
+
+    Each pattern is searched for in the arguments, joined by spaces and followed by any known
+    input. It matches whole words, in any letter case.
+    """
+
+    network: str | None = None
+    # Pattern, and what would be lost or done.
+    irreversible: Mapping[str, str] = field(default_factory=dict)
+    critical: Mapping[str, str] = field(default_factory=dict)
+    secret: Mapping[str, str] = field(default_factory=dict)
+    outside: str | None = None
+    # How many leading words name what it does, for a grant.
+    verbs: int = 1
+
+    def __call__(self, call: Invocation) -> None:
+        call.opaque()
+        call.names(call.args)
+        self.read_signs(call)
+        self._narrow_grant(call)
+
+    def read_signs(self, call: Invocation) -> None:
+        words = " ".join([*call.texts, call.stdin.text or ""]).strip()
+        if self.network is not None and _shows(self.network, words):
+            call.network()
+        if self.outside is not None and _shows(self.outside, words):
+            call.outside(f"{code(call.name)} changes things outside the workspace")
+        for signs, report in (
+            (self.irreversible, call.irreversible),
+            (self.critical, call.critical),
+            (self.secret, call.secret),
+        ):
+            for pattern, what in signs.items():
+                if _shows(pattern, words):
+                    report(what)
+
+    def _narrow_grant(self, call: Invocation) -> None:
+        operands = [arg for arg in call.args if not arg.may_be_option]
+        verbs = []
+        for arg in operands[: self.verbs]:
+            if not _SUBCOMMAND.fullmatch(arg.text) and self.verbs == 1:
+                break
+            verbs.append(arg)
+        # Behind a flag that may take a value, there is no telling which word is the verb.
+        if verbs and self.verbs < ALL_WORDS and call.args[: len(verbs)] != verbs:
+            call.draft.exact_only = True
+        call.grant_covers(*verbs)
+
+
+ALL_WORDS = 64
+ALWAYS = ""
+
+
+def _shows(pattern: str, words: str) -> bool:
+    whole_words = rf"(?<![\w:./-])(?:{pattern})(?![\w:-])"
+    return not pattern or re.search(whole_words, words, re.IGNORECASE) is not None
+
+
+def near(*patterns: str) -> str:
+    """A pattern for these words in this order, with others between them."""
+    return r"(?: [^ ]*){0,24}? ".join(f"(?:{pattern})" for pattern in patterns)
+
+
+def verb(names: str) -> str:
+    """A pattern for one of these as the first word after any flags."""
+    return rf"^(?:[-+][^ ]* (?:[^ -][^ ]* )?){{0,6}}(?:{'|'.join(names.split())})"

@@ -1,0 +1,189 @@
+"""Programs that list, make, change and remove files."""
+
+import os
+import re
+from dataclasses import replace
+
+from approval.call import Op
+from approval.programs.describe import WRITE, Knowledge, Opaque, Plain
+from approval.programs.options import Options
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg, Stream, Sweep
+
+_HERE = Arg(".")
+
+
+def _remove(call: Invocation, options: Options) -> None:
+    for operand in options.operands:
+        # No `rm` will take the `..` that a glob can match.
+        if not (operand.all_of and operand.text.endswith("..")) or len(options.operands) == 1:
+            call.deletes(operand, options.has("-r -R --recursive") or bool(options.unlisted))
+
+
+def _destinations(call: Invocation, options: Options) -> list[tuple[Arg, Arg]]:
+    """Each source, and the path that it ends up at."""
+    sources, folders = options.operands, options.values("-t --target-directory")
+    if not folders and len(sources) < 2:
+        return [(source, Arg(os.path.basename(source.text), source.known)) for source in sources]
+    sources, target = (sources, folders[0]) if folders else (sources[:-1], sources[-1])
+    into = len(sources) > 1 or folders or target.text.endswith("/") or call.is_folder(target)
+    if not (into and target.known) or options.has("-T --no-target-directory"):
+        return [(source, target) for source in sources]
+    return [
+        (source, Arg(f"{target.text}/{os.path.basename(source.text.rstrip('/'))}", source.known))
+        for source in sources
+    ]
+
+
+def _copy(call: Invocation, options: Options) -> None:
+    for source, destination in _destinations(call, options):
+        is_tree = options.has("-r -R -a --recursive --archive") and call.is_folder(source)
+        call.reads(source, Sweep(source.text) if is_tree else None)
+        call.writes(destination, is_tree)
+        _carry_download(call, source, destination)
+
+
+def _move(call: Invocation, options: Options) -> None:
+    for source, destination in _destinations(call, options):
+        is_tree = call.is_folder(source) or bool(source.all_of)
+        call.moves(source, is_tree)
+        call.writes(destination, call.is_folder(source))
+        _carry_download(call, source, destination)
+
+
+def _carry_download(call: Invocation, source: Arg, destination: Arg) -> None:
+    if call.was_downloaded(source) and (copy := call.locate(Op.WRITE, destination)):
+        call.shell.notes.downloads.add(copy.path)
+
+
+def _link(call: Invocation, options: Options) -> None:
+    """A later stage can write through the link, so its target counts as well."""
+    for target, link in _destinations(call, options):
+        if options.has("-s --symbolic") and target.known and link.known:
+            target = Arg(os.path.join(os.path.dirname(link.text), target.text))
+        call.names([target])
+        call.writes(link)
+    call.draft.exact_only = True
+
+
+def _install(call: Invocation, options: Options) -> None:
+    if options.has("-d --directory"):
+        for operand in options.operands:
+            call.writes(operand)
+    else:
+        _copy(call, options)
+
+
+def _chmod(call: Invocation) -> None:
+    # `-x` is a mode, not a flag.
+    is_mode = re.compile(r"-[rwxXst]+(,.*)?").fullmatch
+    call.args = [replace(a, text="a" + a.text) if is_mode(a.text) else a for a in call.args]
+    _CHANGE_ATTRIBUTE(call)
+
+
+def _change_attribute(call: Invocation, options: Options) -> None:
+    for operand in options.operands[not options.has("--reference") :]:
+        call.writes(operand, options.has("-R --recursive"))
+
+
+def _dd(call: Invocation) -> None:
+    call.draft.exact_only = True
+    call.draft.not_proved("`dd` can overwrite anything")
+    for arg in call.args:
+        key, _, value = (arg.text if arg.known else arg.prefix).partition("=")
+        file = Arg(value if arg.known else arg.text, arg.known)
+        if key == "of":
+            call.writes(file)
+        elif key == "if" or not arg.known:
+            call.reads(file)
+
+
+def _shred(call: Invocation, options: Options) -> None:
+    for operand in options.operands:
+        call.deletes(operand)
+
+
+def _tar(call: Invocation, options: Options) -> None:
+    if options.has("-t --list") and not options.has("-x -c --extract --create"):
+        for archive in options.values("-f --file"):
+            # A colon makes tar connect to another host.
+            call.network() if ":" in archive.text else call.reads(archive)
+        return
+    call.not_understood("what an archive holds")
+    for folder in options.values("-C --directory") or [_HERE]:
+        if options.has("-x --extract"):
+            call.writes(folder)
+    if options.has("-c --create") and not options.has("-C --directory"):
+        for operand in options.operands:
+            call.reads(operand, Sweep(operand.text))
+        for archive in options.values("-f --file"):
+            call.writes(archive)
+
+
+def _old_style_tar(call: Invocation) -> None:
+    if call.args and re.fullmatch(r"[a-zA-Z]+", call.args[0].text):
+        letters = call.args[0].text
+        call.args = [Arg("-" + letters.replace("f", "") + "f" * ("f" in letters)), *call.args[1:]]
+    _TAR(call)
+
+
+def _unzip(call: Invocation, options: Options) -> None:
+    if options.has("-l") and not options.has("-d -o") and options.operands:
+        call.reads(options.operands[0])
+        return
+    call.not_understood("what an archive holds")
+    for folder in options.values("-d") or [_HERE]:
+        call.writes(folder)
+
+
+def _pwd(call: Invocation, options: Options) -> None:
+    if call.cwd and call.cwd in call.shell.surroundings.roots:
+        call.stdout = Stream(call.cwd + "\n")
+
+
+_CHANGE_ATTRIBUTE = Plain("-cfhRv --recursive --verbose --reference=<", (), _change_attribute)
+_TAR = Plain("-acjJtvxz -fC= --list --create --extract --file= --directory= --exclude=", (), _tar)
+_TARGET = "-T -t= --target-directory= --no-target-directory --force --verbose"
+
+PROGRAMS: dict[str, Knowledge] = {
+    "pwd": Plain("-LP", then=_pwd),
+    "ls": Plain(
+        "-1AaBbCcdFfGghiklmNnopQqRrSstUuvXx -Iw= --all --almost-all --color=? --classify"
+        " --directory --human-readable --recursive --reverse --size --inode --sort= --time="
+        " --time-style= --full-time --group-directories-first --ignore= --hide= --format="
+    ),
+    "tree": Plain(
+        "-aACdDfFghiJnNpQrsStuUvx -ILP= -o=> --dirsfirst --gitignore --prune --noreport --du"
+        " --matchdirs --charset= --filelimit= --sort="
+    ),
+    "du": Plain(
+        "-abchkmsSx -Bdt= --all --apparent-size --human-readable --summarize --total --inodes"
+        " --max-depth= --exclude= --threshold= --time --si"
+    ),
+    "stat": Plain("-Lt -cf= --format= --printf= --terse --dereference"),
+    "file": Plain("-bhiIkL --brief --mime --mime-type --mime-encoding"),
+    "readlink": Plain("-efmnqsvz --canonicalize"),
+    "realpath": Plain("-eLmPqsz --relative-to=< --relative-base=<"),
+    "touch": Plain("-acm -dt= -r=< --date= --no-create", (WRITE,)),
+    "mkdir mkfifo": Plain("-pv -m= --parents --verbose --mode=", (WRITE,)),
+    "truncate": Plain("-c -s= --size=", (), _shred),
+    "shred": Plain("-fuvz -ns= --remove=? --zero --iterations=", (), _shred),
+    "rm unlink rmdir": Plain(
+        "-dfiIpRrv --force --recursive --dir --verbose --parents --no-preserve-root"
+        " --preserve-root=? --one-file-system --interactive=? --ignore-fail-on-non-empty",
+        (),
+        _remove,
+    ),
+    "cp": Plain(
+        f"-afinpPRruv {_TARGET} --recursive --archive --preserve=? --no-clobber", (), _copy
+    ),
+    "mv": Plain(f"-finuv {_TARGET} --no-clobber", (), _move),
+    "ln": Plain(f"-fnsv {_TARGET} --symbolic", (), _link),
+    "install": Plain(f"-cDdpv -gmo= {_TARGET} --directory --mode= --owner=", (), _install),
+    "chmod": _chmod,
+    "chown chgrp": _CHANGE_ATTRIBUTE,
+    "dd": _dd,
+    "tar": _old_style_tar,
+    "unzip": Plain("-loq -d=", (), _unzip),
+    "patch zip gzip gunzip bzip2 xz zstd split mktemp": Opaque(verbs=0),
+}

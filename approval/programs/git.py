@@ -1,0 +1,207 @@
+"""git: its global options, and the subcommands that only read."""
+
+import os
+import re
+
+from approval.call import Op
+from approval.disk.repository import find_repository
+from approval.display import code
+from approval.programs import git_changes
+from approval.programs.describe import TEXT, Knowledge, Plain, unsafe
+from approval.programs.options import Options
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg, Listing, Stream, Sweep
+
+_HARMLESS_GLOBALS = ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs")
+_GLOBALS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(cat)?", re.I)
+
+
+def _revision_or_path(call: Invocation, arg: Arg) -> None:
+    """`REV:path` counts as `path`. A revision taken for a path does no harm."""
+    call.reads(arg)
+    if arg.known and ":" in arg.text:
+        call.reads(Arg(re.sub(r"^:\([^)]*\)|^:[/!^]", "", arg.text).rpartition(":")[2]))
+
+
+def _history(call: Invocation, options: Options) -> None:
+    for lines in options.values("-L"):
+        _revision_or_path(call, lines)
+    # To show a signature, git runs the program that `gpg.program` names.
+    for shape in options.values("--format --pretty --sort"):
+        if not shape.known or re.search(r"%G|signature", shape.text):
+            unsafe(call, shape)
+    if options.has("--name-only") and call.draft.grant == "git diff":
+        _lists_files(call, [], only_at_top=True)
+
+
+def _lists_files(call: Invocation, paths: list[Arg], only_at_top: bool = False) -> None:
+    repository = find_repository(call.cwd) if call.cwd else None
+    if call.cwd and repository and (call.cwd == repository.checkout or not only_at_top):
+        suffixes = [p.text[1:] if re.fullmatch(r"\*\.\w+", p.text) else "" for p in paths] or [""]
+        sweep = Sweep(".", ignored=False, wants=lambda path: path.endswith(tuple(suffixes)))
+        if all(path.known and not re.search(r"\.\.|^[/:]", path.text) for path in paths):
+            call.stdout = Stream(listing=Listing(call.cwd, (sweep,)))
+
+
+def _ls_files(call: Invocation, options: Options) -> None:
+    if options.flags.keys() <= {"-z", "-m", "-c", "--modified", "--cached"}:
+        _lists_files(call, options.operands)
+
+
+def _grep(call: Invocation, options: Options) -> None:
+    paths = options.operands if options.has("-e") else options.operands[1:]
+    for pattern in options.operands[:1]:
+        TEXT(call, pattern)
+    for path in paths:
+        _revision_or_path(call, path)
+    is_narrowed = paths and all(map(call.exists, paths))
+    for path in paths if is_narrowed else [Arg(".")]:
+        call.reads(path, Sweep(path.text, ignored=False))
+
+
+def _reader(flags: str = "") -> Plain:
+    return Plain(flags, (_revision_or_path,), _history)
+
+
+_DIFF = (
+    " -abpRsuwWz -BCMU=? -GS= --patch --no-patch --stat=? --shortstat --numstat --dirstat=? --raw"
+    " --compact-summary --summary --name-only --name-status --unified=? --color=? --no-color"
+    " --word-diff=? --color-words=? --color-moved=? --diff-filter= --find-renames=? --no-renames"
+    " --find-copies=? --ignore-all-space --ignore-space-change --ignore-space-at-eol --check"
+    " --ignore-blank-lines --ignore-cr-at-eol --function-context --no-ext-diff --no-textconv"
+    " --minimal --patience --histogram --diff-algorithm= --relative=? --no-prefix --abbrev=?"
+    " --full-index --binary --exit-code --quiet --pickaxe-regex --pickaxe-all --stat-width="
+)
+_COMMITS = (
+    " -NUM -EFgimP -nL= --max-count= --skip= --oneline --graph --all --branches=? --tags=?"
+    " --remotes=? --decorate=? --no-decorate --format=? --pretty=? --date= --relative-date --since="
+    " --after= --until= --before= --author= --committer= --grep= --all-match --invert-grep --not"
+    " --regexp-ignore-case --follow --reverse --merges --no-merges --first-parent --left-right"
+    " --abbrev-commit --topo-order --date-order --ancestry-path --full-history --cherry-pick"
+    " --simplify-by-decoration --parents --source --no-walk --count --left-only --right-only"
+    " --max-parents= --min-parents= --boundary --objects --no-notes --cc"
+)
+_LOG = _reader(_DIFF + _COMMITS)
+_REFS = (
+    " --contains=? --no-contains=? --merged=? --no-merged=? --points-at= --sort= --format="
+    " --color=? --no-color --column=? --no-column --list"
+)
+
+_READERS: dict[str, Knowledge] = {
+    "status": _reader(
+        "-bsvz -u=? --short --branch --long --porcelain=? --untracked-files=? --ignored=?"
+        " --show-stash --ahead-behind --no-renames --verbose"
+    ),
+    "diff": _reader(_DIFF + " --cached --staged --merge-base --ours --theirs"),
+    "diff-tree diff-index diff-files": _reader(_DIFF + " -r --no-commit-id --root --cached"),
+    "log show whatchanged rev-list": _LOG,
+    "shortlog": _reader(_COMMITS.replace("-nL=", "") + " -ens --summary --numbered --email"),
+    "blame annotate": _reader(
+        "-bceflnpstw -CM=? -L= --porcelain --line-porcelain --date= --since="
+    ),
+    "ls-files": Plain(
+        "-cdimostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged"
+        " --exclude-standard --exclude= --full-name --error-unmatch --directory --eol",
+        (_revision_or_path,),
+        _ls_files,
+    ),
+    "ls-tree": _reader("-dlrtz --name-only --long --full-name --full-tree --abbrev=?"),
+    "cat-file": _reader("-epst"),
+    "rev-parse": _reader(
+        "-q --quiet --verify --short=? --abbrev-ref=? --symbolic --symbolic-full-name --git-dir"
+        " --show-toplevel --show-prefix --show-cdup --git-common-dir --absolute-git-dir"
+        " --is-inside-work-tree --is-bare-repository --is-shallow-repository"
+    ),
+    "describe": _reader(
+        "--tags --always --long --all --contains --exact-match --abbrev=? --match= --dirty=?"
+    ),
+    "merge-base": _reader("-a --all --is-ancestor --fork-point"),
+    "name-rev": _reader("--name-only --tags"),
+    "show-ref": _reader("-dqs --heads --tags --head --verify --quiet --hash=?"),
+    "for-each-ref": _reader(_REFS + " --count="),
+    "cherry": _reader("-v"),
+    "range-diff": _reader("--no-color --stat"),
+    "count-objects": _reader("-vH"),
+    "check-ignore check-attr": Plain("-anqv --verbose --quiet --no-index --all", (TEXT,)),
+    "version": _reader(),
+    "grep": Plain(
+        "-NUM -acEFhHiIlLnopPqvwWz -ABCem= --line-number --ignore-case --count --cached --name-only"
+        " --files-with-matches --word-regexp --extended-regexp --fixed-strings --perl-regexp --and"
+        " --or --not --heading --break --color=? --no-color --invert-match --function-context",
+        (),
+        _grep,
+    ),
+}
+# These read when their arguments have this form, and otherwise change something.
+_SOMETIMES: dict[str, tuple[str, Knowledge]] = {
+    "branch": (
+        r"(?:-[arv]+ |--(?:all|remotes|verbose|show-current|(?:no-)?color|(?:sort|format)=\S*) )*"
+        r"(?:(?:--list|-l|--(?:no-)?(?:contains|merged)|--points-at) .*)?",
+        _reader("-alrv --all --remotes --verbose --show-current" + _REFS),
+    ),
+    "tag": (
+        r"(?:--(?:sort|format)=\S* )*(?:(?:--list|-l|-n\d*|--contains|--merged|--points-at) .*)?",
+        _reader("-l -n=?" + _REFS),
+    ),
+    "stash": (r"(?:list|show) .*", _LOG),
+    "reflog": (r"(?!.*\b(?:expire|delete|drop|write) ).*", _LOG),
+    "remote": (r"(?:-v |--verbose |get-url .*)?", _reader("-v --verbose --push --all")),
+    "worktree": (r"list .*", _reader("-v --porcelain")),
+    "symbolic-ref": (r"(?:-\S+ )*\w+ ", _reader("-q --short --quiet")),
+    "clean": (r"(?:-[dfxX]+ )*(?:-[dfxX]*n[dfxX]*|--dry-run) .*", _reader("-dfnqxX --dry-run")),
+    "config": (
+        r"(?!.*(?i:credential|token|header|pass|secret|url\.))(?:--(?:local|global) )?"
+        r"(?:(?:--get(?:-all)? |get )?\w+\.[\w./-]+ )"
+        r"|--local (?:--list|-l) |(?:--list|-l) --local ",
+        Plain("-l --list --get --get-all --local --global", (TEXT,)),
+    ),
+}
+_BY_NAME = {name: reader for names, reader in _READERS.items() for name in names.split()}
+
+
+def _git(call: Invocation) -> None:
+    everything, words = call.args, list(call.args)
+    while words and words[0].may_be_option:
+        flag = words.pop(0)
+        value = words.pop(0) if words and flag.text in _GLOBALS_WITH_VALUE else None
+        if flag.text == "-C" and value:
+            call.reads(value)
+            folder = call.locate(Op.READ, value)
+            call.cwd = folder.path if folder else None
+        elif (
+            flag.text == "-c" and value and value.known and _HARMLESS_SETTING.fullmatch(value.text)
+        ):
+            continue
+        elif flag.text not in _HARMLESS_GLOBALS:
+            unsafe(call, flag)
+            if value and value.text.startswith("alias.") and "=!" in value.text:
+                call.script(Arg(value.text.partition("=!")[2], value.known))
+    if not words:
+        return
+    subcommand, call.args = words[0].text, words[1:]
+    call.draft.forms.append(" ".join(["git", *(word.text for word in words)]))
+    call.draft.grant = f"{call.draft.grant} {subcommand}"
+    form, reader = _SOMETIMES.get(subcommand, ("", _BY_NAME.get(subcommand)))
+    spelled = "".join(f"{text.replace(' ', '_')} " for text in call.texts)
+    if not words[0].known or call.cwd is None:
+        call.not_understood(f"`git` with {code(subcommand[:80])}")
+        call.draft.uncertain("what git is to do, or where, is not known beforehand")
+    if reader and (not form or re.fullmatch(form, spelled)):
+        reader(call)
+        _note_reading(call, subcommand)
+    else:
+        git_changes.change(call, subcommand)
+    call.args = everything
+
+
+def _note_reading(call: Invocation, subcommand: str) -> None:
+    if call.cwd and not call.elsewhere:
+        call.shell.notes.git_folders.add(call.cwd)
+    if subcommand == "rev-parse" and call.texts == ["--show-toplevel"] and call.cwd:
+        repository = find_repository(call.cwd)
+        if repository and os.path.exists(os.path.join(repository.common_dir, "HEAD")):
+            call.stdout = Stream(repository.checkout + "\n")
+
+
+PROGRAMS: dict[str, Knowledge] = {"git": _git}

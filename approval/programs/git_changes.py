@@ -1,0 +1,134 @@
+"""The git subcommands that change a repository, and those among them that lose work."""
+
+import os
+import re
+
+from approval.call import Access, Op
+from approval.disk.repository import find_repository
+from approval.display import code
+from approval.programs.describe import unsafe
+from approval.programs.options import Options, parse
+from approval.shell.invocation import Invocation
+from approval.shell.stage import Discard
+from approval.shell.values import Arg
+
+_SEQUENCER = " --abort --continue --skip --quit --no-edit -X="
+# With these flags, a grant for the subcommand is enough.
+_FLAGS = {
+    "add": "-Afnuv --all --force --update --verbose --dry-run --intent-to-add -N",
+    "commit": "-ansqv -m= -F=< --message= --file=< --all --amend --no-edit --allow-empty --quiet"
+    " --signoff --fixup= --author= --date= --no-verify",
+    "checkout": "-fqt -bB= --force --quiet --track --detach --ours --theirs --orphan= -p",
+    "switch": "-dfq -cC= --create= --detach --force --discard-changes --quiet",
+    "restore": "-SWpq -s= --staged --worktree --source= --ours --theirs --quiet",
+    "reset": "-q --soft --mixed --hard --merge --keep --quiet",
+    "clean": "-dfqxX -e= --force --exclude=",
+    "rm": "-frq --cached --force --quiet --ignore-unmatch",
+    "mv": "-fkv --force",
+    "stash": "-akquS -m= --include-untracked --keep-index --message= --quiet --index --staged",
+    "branch": "-cdDfmMq --delete --force --move --copy",
+    "tag": "-adf -m= --annotate --delete --force --message=",
+    "merge": "-q -m= --no-ff --ff --ff-only --squash --no-commit" + _SEQUENCER,
+    "rebase": "-q --onto= --autosquash --autostash" + _SEQUENCER,
+    "cherry-pick": "-nx -m= --no-commit" + _SEQUENCER,
+    "revert": "-n -m= --no-commit" + _SEQUENCER,
+    "init": "-q -b= --quiet --initial-branch=",
+    "apply": "-3Rv -p= --check --cached --index --reverse --stat --3way",
+    "config": "--global --system --local --add --unset --unset-all --replace-all -f=> --file=>",
+}
+_NETWORK = {"push", "pull", "fetch", "clone", "ls-remote", "send-email", "svn", "lfs", "submodule"}
+_LOSES_HISTORY = {
+    "push": (
+        r"-\w*[fd]\w*|--(?:force|mirror|delete|prune).*|[+:].+",
+        "overwrites or deletes history on the remote",
+    ),
+    "branch": (r"-\w*[DfMC]\w*|--force", "deletes or resets a branch, merged or not"),
+    "stash": ("drop|clear", "drops stashed work"),
+    "reflog": ("expire|delete|drop", "erases the record by which commits are recovered"),
+    "gc": ("--prune.*", "erases commits that nothing refers to"),
+    "prune": (".*", "erases commits that nothing refers to"),
+    "update-ref": ("-d", "deletes a ref"),
+    "worktree": ("-f|--force", "removes a worktree with its uncommitted work"),
+    "submodule": ("-f|--force", "discards uncommitted work in submodules"),
+    "checkout-index": ("-a?fa?|--force", "discards uncommitted changes"),
+    "read-tree": ("--reset", "discards uncommitted changes"),
+    "filter-branch": (".*", "rewrites all of the history"),
+    "filter-repo": (".*", "rewrites all of the history"),
+}
+
+
+def change(call: Invocation, subcommand: str) -> None:
+    call.opaque(f"{code('git ' + subcommand[:80])} changes the repository, and may run its hooks")
+    options = parse(call, _FLAGS.get(subcommand, ""))
+    if options.unlisted:
+        unsafe(call, options.unlisted)
+    call.names(options.operands)
+    if call.cwd and not call.elsewhere:
+        call.draft.accesses.append(Access(Op.WRITE, call.cwd, call.cwd))
+        call.shell.notes.git_writes.add(call.cwd)
+    first = options.operands[0].text if options.operands else ""
+    if subcommand in _NETWORK or (subcommand == "remote" and first in ("update", "show", "prune")):
+        call.network()
+    if subcommand in ("stash", "worktree", "submodule", "bisect", "notes") and first:
+        call.grant_covers(options.operands[0])
+        call.draft.exact_only |= first in ("run", "foreach")
+    if subcommand.startswith("credential"):
+        call.secret("handles stored credentials")
+    if subcommand in ("config", "remote") or options.has("-u --set-upstream-to") * (
+        subcommand == "branch"
+    ):
+        _writes_config(call, options)
+    pattern, what = _LOSES_HISTORY.get(subcommand, ("(?!)", ""))
+    if any(re.fullmatch(pattern, text) for text in ("", *call.texts)):
+        call.irreversible(what)
+    _discards(call, subcommand, options)
+
+
+def _writes_config(call: Invocation, options: Options) -> None:
+    repository = find_repository(call.cwd or "/")
+    if options.has("--list -l --get --get-all --get-regexp"):
+        call.outside("shows git settings from outside the workspace, which may hold credentials")
+    elif options.has("--global --system"):
+        call.writes(
+            Arg(os.path.join(call.shell.surroundings.environment.get("HOME", ""), ".gitconfig"))
+        )
+    else:
+        call.writes(Arg(os.path.join(repository.checkout if repository else ".", ".git/config")))
+
+
+def _discards(call: Invocation, subcommand: str, options: Options) -> None:
+    # git takes any unambiguous start of a long flag.
+    def given(long: str) -> bool:
+        return any(len(flag) > 3 and long.startswith(flag) for flag in options.flags)
+
+    forced, paths = options.has("-f") or given("--force"), options.operands
+    match subcommand:
+        case "reset" if given("--hard") or given("--merge"):
+            paths = []
+        case "clean":
+            pass
+        case "restore" if (
+            options.has("-W") or given("--worktree") or not options.has("-S --staged")
+        ):
+            pass
+        case "rm" if forced and not options.has("--cached"):
+            pass
+        case "switch" | "checkout" if forced or given("--discard-changes"):
+            paths = []
+        case "checkout" if not options.has("-b -B") and (
+            "--" in call.texts or len(paths) > 1 or any(_is_pathspec(call, path) for path in paths)
+        ):
+            pass
+        case _:
+            return
+    is_clean = subcommand == "clean"
+    call.irreversible("deletes untracked files" if is_clean else "discards uncommitted changes")
+    found = [call.locate(Op.DELETE, path) for path in paths if call.exists(path)]
+    if call.cwd and (repository := find_repository(call.cwd)):
+        everything = call.cwd if is_clean else repository.checkout
+        places = tuple(access.path for access in found if access) or (everything,)
+        call.shell.notes.discards.append(Discard(places, is_clean))
+
+
+def _is_pathspec(call: Invocation, arg: Arg) -> bool:
+    return not arg.known or call.exists(arg) or re.search(r"[*?\[]|^:", arg.text) is not None

@@ -1,0 +1,133 @@
+"""Shells and language runtimes: where their code comes from decides what they are."""
+
+import re
+from dataclasses import dataclass
+
+from approval.programs.databases import SQL
+from approval.programs.describe import Knowledge, Opaque, unsafe
+from approval.programs.options import parse
+from approval.shell.invocation import PIPE, Invocation
+from approval.shell.values import Arg, Stream
+
+# Text that a plain `sh` reads in another way than bash does.
+_BASHISM = re.compile(r"&>|\[\[|\$'|[<>(]\(|\{[^}]{0,200}(,|\.\.)|\btime\b|\becho\b.{0,200}\\")
+_FORK_BOMB = re.compile(r"fork\W{0,9}(while|until)\b|\b(while|loop)\b.{0,40}\bfork\b", re.DOTALL)
+_FETCH_AND_RUN = re.compile(r"\b(exec|eval)\s*\(.{0,200}https?://", re.DOTALL)
+_SHELL_CALL = re.compile(r"""\b(?:system|execSync|popen|shell_exec)\s*\(?\s*(["'])(.{1,2000}?)\1""")
+_FROM_STDIN = ("-", "/dev/stdin", "/dev/fd/0")
+_SCRIPTS = Opaque(
+    irreversible={
+        r"\S*artisan (?:migrate:(?:fresh|refresh|reset|rollback)|db:wipe)"
+        r"|\S*manage\.py (?:flush|reset_db|migrate \S+ zero)"
+        r"|doctrine:(?:database|schema):drop|doctrine:fixtures:load": "resets or drops a database",
+        r"setup\.py .{0,80}upload": "publishes a package",
+    }
+)
+
+
+def _shell(call: Invocation) -> None:
+    options = parse(call, "-celnsuvx -o= --login --noprofile --norc", in_order=True)
+    operands = options.operands
+    if options.unlisted:
+        unsafe(call, options.unlisted)
+    if any(
+        option.text not in ("pipefail", "errexit", "nounset") for option in options.values("-o")
+    ):
+        call.not_understood("this shell option")
+    if options.has("-l --login"):
+        call.shell.notes.caveat = "a login shell runs start-up files"
+        call.shell.notes.runs_unknown_code = True
+    if options.has("-c") and operands:
+        is_bash = call.name == "bash" or (
+            call.name == "sh" and not _BASHISM.search(operands[0].text)
+        )
+        if not is_bash or operands[0].spreads:
+            call.opaque(f"only bash is understood, and this is `{call.name}`")
+            call.draft.certain = False
+        call.script(operands[0], operands[1:])
+    elif operands and not options.has("-s") and operands[0].text not in _FROM_STDIN:
+        _runs_file(call, operands)
+    else:
+        call.opaque()
+        call.draft.uncertain("it runs whatever it is given")
+        source, call.stdin = call.stdin, Stream()
+        call.executes(source)
+        if source.text is not None:
+            call.script(Arg(source.text))
+
+
+def _runs_file(call: Invocation, words: list[Arg]) -> None:
+    call.opaque()
+    call.names(call.args)
+    call.executes(words[0])
+    call.grant_covers(words[0])
+    call.draft.exact_only |= words[0].text == PIPE or call.args[0] is not words[0]
+    if words[0].text in _FROM_STDIN:
+        call.executes(call.stdin)
+    _SCRIPTS.read_signs(call)
+
+
+def _source(call: Invocation) -> None:
+    if call.args:
+        _runs_file(call, call.args)
+
+
+@dataclass(frozen=True)
+class Runtime:
+    flags: str
+    # The flags whose value is code.
+    inline: str
+
+    def __call__(self, call: Invocation) -> None:
+        # What follows `-m MODULE` is the module's.
+        module = (
+            call.texts.index("-m") if "-m" in call.texts[:3] and "python" in call.name else None
+        )
+        if module is not None and all(arg.may_be_option for arg in call.args[:module]):
+            call.opaque()
+            call.runs(call.args[module + 1 :], seen_through=False)
+            return
+        options = parse(call, self.flags, in_order=True)
+        if options.operands and not options.has(self.inline) and options.operands[0].text != "-":
+            _runs_file(call, options.operands)
+            return
+        call.opaque()
+        call.names(call.args)
+        call.draft.exact_only = True
+        if not options.has(self.inline):
+            call.executes(call.stdin)
+        for source in options.values(self.inline) or [Arg(call.stdin.text or "")]:
+            self._inline(call, source)
+        if options.has("-i") and call.name in ("perl", "ruby"):
+            for file in options.operands:
+                call.writes(file)
+
+    @staticmethod
+    def _inline(call: Invocation, source: Arg) -> None:
+        text = source.text
+        call.executes(Stream(fetched=source.fetched or bool(_FETCH_AND_RUN.search(text))))
+        if call.stdin.fetched and re.search(r"\b(exec|eval)\b", text):
+            call.executes(call.stdin)
+        if _FORK_BOMB.search(text):
+            call.critical("a fork bomb")
+        if re.search(r"""\b(rmtree|rm_rf|rmSync)\s*\(\s*["']/["']""", text):
+            call.critical("deletes everything in `/`")
+        call.names_in(text)
+        SQL.read_signs(call)
+        for found in _SHELL_CALL.findall(text)[:8]:
+            call.wrappers += f"{call.name} "
+            call.script(Arg(found[1]))
+
+
+PROGRAMS: dict[str, Knowledge] = {
+    "bash sh dash zsh ksh ash fish csh tcsh": _shell,
+    "source .": _source,
+    "python pypy pypy3": Runtime("-bBEIOqsSu -cWX=", "-c"),
+    "node nodejs tsx ts-node": Runtime(
+        "-epr= --eval= --print= --require= --import=", "-e -p --eval --print"
+    ),
+    "ruby": Runtime("-alnpw -eIr= -i=?", "-e"),
+    "perl": Runtime("-alnpw -eEIM= -i=? -0=?", "-e -E"),
+    "php": Runtime("-dr=", "-r"),
+    "lua Rscript osascript pwsh": Runtime("-ce=", "-c -e"),
+}

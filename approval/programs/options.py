@@ -1,0 +1,116 @@
+"""A program's arguments, split by a list of its safe flags. An unlisted flag is not safe.
+
+-l --long     takes no value            -f=<    its value is a file that it reads
+-n=           takes a value             -o=>    its value is a file that it writes
+--color=?     may have one attached     --arg== takes two values
+-NUM          digits, as in `head -20`  -ab     the same as `-a -b`
++name         one long flag after a single dash, as in `-version`
+"""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg
+
+
+@dataclass(slots=True)
+class Options:
+    # Each flag that was given, with its values.
+    flags: dict[str, list[Arg]] = field(default_factory=dict)
+    operands: list[Arg] = field(default_factory=list)
+    # The first argument that is, or may be, an unlisted flag.
+    unlisted: Arg | None = None
+
+    def has(self, names: str) -> bool:
+        return not self.flags.keys().isdisjoint(names.split())
+
+    def values(self, names: str) -> list[Arg]:
+        return [value for name in names.split() for value in self.flags.get(name, ())]
+
+
+@cache
+def flag_table(listing: str) -> dict[str, str]:
+    table = {}
+    for entry in listing.split():
+        name, equals, kind = entry.partition("=")
+        is_cluster = name[0] == "-" and name[1] != "-" and name != "-NUM"
+        for flag in (f"-{letter}" for letter in name[1:]) if is_cluster else [name]:
+            table["-" + flag[1:] if flag[0] == "+" else flag] = equals + kind
+    return table
+
+
+def parse(call: Invocation, listing: str, *, in_order: bool = False) -> Options:
+    """Also records the files that flags name. `in_order`: the first operand ends the flags."""
+    table, options = flag_table(listing), Options()
+    pending = call.args[::-1]
+    while pending:
+        arg = pending.pop()
+        if not arg.may_be_option:
+            options.operands.append(arg)
+            if in_order:
+                break
+        elif arg.known and arg.text == "--":
+            break
+        elif not _take_flag(call, arg, table, pending, options):
+            options.unlisted = options.unlisted or arg
+            if not arg.known:
+                options.operands.append(arg)
+    options.operands += pending[::-1]
+    return options
+
+
+def as_text(call: Invocation, arg: Arg) -> None:
+    """The program uses the word and opens nothing, unless further words may come with it."""
+    if arg.spreads:
+        call.reads(arg)
+
+
+def _take_flag(
+    call: Invocation, arg: Arg, table: dict[str, str], pending: list[Arg], options: Options
+) -> bool:
+    text = arg.text if arg.known else arg.prefix
+    name, equals, attached = text.partition("=")
+    if not arg.known and (arg.spreads or not equals or not name.startswith("--")):
+        return False
+    if text.startswith("--") or (len(name) > 2 and name in table):
+        value = replace(arg, text=attached if arg.known else arg.text, prefix=attached)
+        return _take(call, name, table.get(name), value if equals else None, pending, options)
+    if "-NUM" in table and re.fullmatch(r"-\d+", text):
+        options.flags["-NUM"] = []
+        return True
+    understood = True
+    for at, letter in enumerate(text[1:201], 2):
+        kind, rest = table.get(f"-{letter}"), text[at:]
+        attached_value = Arg(rest, spreads=arg.spreads) if kind and rest else None
+        understood &= _take(call, f"-{letter}", kind, attached_value, pending, options)
+        if kind:
+            return understood
+    return understood and len(text) < 200
+
+
+def _take(
+    call: Invocation,
+    name: str,
+    kind: str | None,
+    attached: Arg | None,
+    pending: list[Arg],
+    options: Options,
+) -> bool:
+    recorded = options.flags.setdefault(name, [])
+    if kind is None or (not kind and attached):
+        return False
+    values = [attached] if attached else []
+    wanted = {"": 0, "=?": len(values), "==": 2}.get(kind, 1)
+    while len(values) < wanted and pending:
+        values.append(pending.pop())
+    recorded += values
+    for value in values:
+        if kind == "=<":
+            call.reads(value)
+        elif kind == "=>":
+            call.writes(value)
+        else:
+            as_text(call, value)
+    return True

@@ -1,0 +1,171 @@
+"""sed, awk, jq and yq, whose scripts can write files, run commands and read the environment."""
+
+import re
+
+from approval.programs.describe import Knowledge, Plain
+from approval.programs.options import Options
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg
+
+_BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*+\]"
+
+
+def _sed_regex(delimiter: str) -> str:
+    return rf"(?:(?!{delimiter})(?:{_BRACKET}|\\.|[^\\\[\n]))*+{delimiter}"
+
+
+_ADDRESS = rf"(?:\d+(?:~\d+)?|\$|/{_sed_regex('/')}[IM]*)"
+_SED_COMMAND = re.compile(
+    rf"""[\s;]*+ (?:{_ADDRESS} (?:[ ]*,[ ]*(?:{_ADDRESS}|[+~]\d+))?)? [ !]*+
+    (?: \{{
+      | (?: [aic][^\n]*+ (?:(?<=\\)\n[^\n\\]*+)? | \#[^\n]*+ ) (?<!\\)
+      | (?: s(?P<s>[/|,\#:@!%_~+=]) {_sed_regex("(?P=s)")}
+            (?:(?!(?P=s))(?:\\.|[^\\\n]))*+ (?P=s) [gpiImM\d]*+
+          | y/(?:[^\\/\[\n]*+/){{2}} | [pPdDnNgGhHxz=F}}] | [qQl][ ]*\d*+ | [:btT][ ]*\w*+
+        ) [ \t]*+ (?=[;\n}}]|\Z)
+    )""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def sed_script_is_harmless(script: str) -> bool:
+    """Every command is one that is known not to touch a file or run a program."""
+    at, end = 0, len(script.rstrip("; \t\n"))
+    while at < end:
+        command = _SED_COMMAND.match(script, at)
+        if command is None:
+            return False
+        at = command.end()
+    return True
+
+
+_AWK_ESCAPES = re.compile(
+    r"\b(?:system\s*\(|getline|ENVIRON|ARGV|SYMTAB|extension)|@\s*\w+\s*[(\"]|\\\n"
+)
+_AWK_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*|[\w.]+|\|\||&&|\+\+|--|>=|[^ \t]')
+_AWK_REGEX = re.compile(r"(?:\[\^?+(?:\[:\w+:\]|[^\]\\/\n\[]|\\[^/\]])++\]|\\.|[^\\/\[\n])*+/")
+_AWK_KEYWORDS = frozenset(["print", "printf", "return", "in", "else", "do", "case", "exit"])
+
+
+def awk_script_is_harmless(script: str) -> bool:
+    """It has no pipe, no redirected `print`, and nothing that reaches past its input."""
+    if _AWK_ESCAPES.search(script):
+        return False
+    at, previous, printing = 0, "", False
+    # The word before each open bracket.
+    opened: list[str] = []
+    while found := _AWK_TOKEN.search(script, at):
+        token, at = found[0], found.end()
+        is_value = bool(re.search(r'[\w.)\]"]\Z', previous)) and previous not in _AWK_KEYWORDS
+        if token == "/" and previous in ("++", "--", "$", "length", "condition"):
+            # Implementations differ on whether this divides.
+            return False
+        if token == "/" and not is_value:
+            if not (regex := _AWK_REGEX.match(script, at)):
+                return False
+            token, at = "condition", regex.end()
+        elif token in ("|", '"') or (token in (">", ">=") and printing and not opened):
+            return False
+        elif token in ("(", "["):
+            opened.append(previous)
+        elif token in (")", "]"):
+            if not opened:
+                return False
+            token = "condition" if opened.pop() in ("if", "while", "for") else token
+        elif token in ("print", "printf"):
+            printing = True
+            if opened:
+                return False
+        elif token in (";", "}") or (token == "\n" and is_value and not opened):
+            printing = False
+        if token[0] != "#":
+            previous = token
+    return True
+
+
+def _unsafe_script(call: Invocation, script: Arg) -> None:
+    call.not_understood(f"this `{call.name}` script")
+    call.executes(script)
+
+
+def _script_and_files(options: Options, flags: str) -> tuple[list[Arg], list[Arg]]:
+    if options.has(flags):
+        return options.values(flags), options.operands
+    return options.operands[:1], options.operands[1:]
+
+
+def _sed(call: Invocation, options: Options) -> None:
+    scripts, files = _script_and_files(options, "-e --expression")
+    text = "\n".join(script.text for script in scripts)
+    if not (all(s.known and not s.spreads for s in scripts) and sed_script_is_harmless(text)):
+        _unsafe_script(call, scripts[0])
+    suffixes = [suffix.text for suffix in options.values("-i --in-place")]
+    if any(not re.fullmatch(r"[\w.~-]*", suffix) for suffix in suffixes):
+        call.not_understood("this backup suffix")
+    for file in files:
+        if options.has("-i --in-place"):
+            for suffix in ("", *suffixes):
+                call.writes(Arg(file.text + suffix) if file.known else file)
+        else:
+            call.reads(file)
+    if options.has("-i --in-place") and not files:
+        call.draft.not_proved("it edits in place")
+
+
+def _run_awk(call: Invocation, options: Options) -> None:
+    for script in options.operands[:1]:
+        if not script.known or script.spreads or not awk_script_is_harmless(script.text):
+            _unsafe_script(call, script)
+    # A flag after the script is a file's name to awk.
+    if options.operands and call.args[-len(options.operands) :] != options.operands:
+        call.not_understood("a flag after the script")
+    for file in options.operands[1:]:
+        # gawk takes such a name for a network connection.
+        call.network() if file.text.startswith("/inet") else call.reads(file)
+
+
+_JQ_ESCAPES = re.compile(r'(?<![.\w"$])env\b|\$\s*ENV\b|\b(?:import|include)\s*"|modulemeta')
+_YQ_ESCAPES = re.compile(r"(?<![.\w\"])(?:(?:str)?env|load|eval|system)|\$\s*ENV\b|import|include")
+
+
+def _jq(call: Invocation, options: Options) -> None:
+    operands = options.operands
+    if call.name == "yq" and operands and operands[0].text in ("e", "eval", "ea", "eval-all"):
+        operands = operands[1:]
+    for script in operands[:1]:
+        escapes = _YQ_ESCAPES if call.name == "yq" else _JQ_ESCAPES
+        if not script.known or script.spreads or escapes.search(script.text):
+            _unsafe_script(call, script)
+        if re.search(r'(?<![.\w"])env\b(?![.(])|\$ENV\b(?!\.)', script.text):
+            call.secret("prints the environment, with any secrets in it")
+    # yq takes a lone file in place of a script.
+    is_file = call.name == "yq" and len(operands) == 1 and call.exists(operands[0])
+    for file in operands[0 if is_file else 1 :]:
+        call.writes(file) if options.has("-i --inplace") else call.reads(file)
+    for file in options.values("--slurpfile --rawfile")[1::2]:
+        call.reads(file)
+    if options.has("-i --inplace"):
+        call.draft.not_proved("it edits in place")
+
+
+PROGRAMS: dict[str, Knowledge] = {
+    "sed gsed": Plain(
+        "-Enrsuz -e= -i=? --in-place=? --expression= --quiet --silent --regexp-extended --sandbox",
+        (),
+        _sed,
+    ),
+    "awk gawk mawk nawk": Plain("-Fv=", (), _run_awk),
+    "jq": Plain(
+        "-aCceMjnRrSs --raw-output --compact-output --exit-status --join-output --null-input --tab"
+        " --raw-input --slurp --sort-keys --monochrome-output --color-output --indent= --arg=="
+        " --argjson== --slurpfile== --rawfile==",
+        (),
+        _jq,
+    ),
+    "yq": Plain(
+        "-CeiMNnPry -Iop= --inplace --output-format= --input-format= --prettyPrint --no-doc"
+        " --raw-output --exit-status --indent=",
+        (),
+        _jq,
+    ),
+}

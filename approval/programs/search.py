@@ -1,0 +1,162 @@
+"""grep, ripgrep and fd: what they read depends on what lies below their folders."""
+
+import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from approval.programs.describe import TEXT, Knowledge, Plain, pass_lines
+from approval.programs.options import Options
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg, Listing, Stream, Sweep
+
+_HERE = Arg(".")
+# File types that take in no secret's name. Any other type narrows nothing.
+_SOURCE_TYPES = {
+    "py": "*.py *.pyi", "python": "*.py *.pyi", "rust": "*.rs", "go": "*.go", "md": "*.md",
+    "js": "*.js *.jsx *.vue *.cjs *.mjs", "ts": "*.ts *.tsx *.cts *.mts", "java": "*.java",
+}  # fmt: skip
+
+
+def _is_simple(glob: Arg) -> bool:
+    return glob.known and re.fullmatch(r"[\w.*-]+", glob.text) is not None
+
+
+def _named(globs: list[Arg]) -> Callable[[str], bool]:
+    simple = [glob.text for glob in globs if _is_simple(glob)]
+    return lambda path: any(fnmatchcase(path.rpartition("/")[2], glob) for glob in simple)
+
+
+def _filter(include: list[Arg], exclude: list[Arg]) -> Callable[[str], bool]:
+    # When both are given, their order decides, so only one of them is believed.
+    if include and all(map(_is_simple, include)) and not exclude:
+        return _named(include)
+    excluded = _named([] if include else exclude)
+    return lambda path: not excluded(path)
+
+
+def _files_after_pattern(call: Invocation, options: Options, given_by: str) -> list[Arg]:
+    if options.has(given_by) or not options.operands:
+        return options.operands
+    TEXT(call, options.operands[0])
+    return options.operands[1:]
+
+
+def _lists(call: Invocation, sweeps: list[Sweep], files: list[Arg]) -> None:
+    if call.cwd and files and all(file.known for file in files):
+        call.stdout = Stream(listing=Listing(call.cwd, tuple(sweeps)))
+
+
+def _grep(call: Invocation, options: Options) -> None:
+    files = _files_after_pattern(call, options, "-e -f --regexp --file")
+    recursive = options.has("-r -R --recursive --dereference-recursive")
+    if not files and not recursive:
+        pass_lines(call, options, "-v -i -E -F -e -w -x")
+    wants = _filter(options.values("--include"), options.values("--exclude"))
+    skipped, follows = (
+        _named(options.values("--exclude-dir")),
+        options.has("-R --dereference-recursive"),
+    )
+    files = files or [_HERE] * recursive
+    sweeps = [Sweep(f.text, True, True, follows, wants, lambda p: not skipped(p)) for f in files]
+    for file, sweep in zip(files, sweeps, strict=True):
+        call.reads(file, sweep if recursive else None)
+    if options.has("-l -L --files-with-matches"):
+        _lists(call, sweeps, files)
+
+
+def _ripgrep(call: Invocation, options: Options) -> None:
+    files = _files_after_pattern(call, options, "-e -f --regexp --file --files --type-list")
+    globs = options.values("-g --glob --iglob")
+    include = [glob for glob in globs if not glob.text.startswith("!")]
+    exclude = [Arg(g.text[1:], g.known) for g in globs if g.text.startswith("!")]
+    types = [_SOURCE_TYPES.get(t.text, "?/").split() for t in options.values("-t --type")]
+    by_type = [] if include else [Arg(glob) for globs in types for glob in globs]
+    wants = _filter(
+        include + by_type + [Arg("?/")] * options.has("--iglob"),
+        [] if include or by_type else exclude,
+    )
+    # A glob or a type brings back hidden files that match it, and a glob ignored ones too.
+    everything = options.has("-u --unrestricted")
+    hidden = everything or bool(include or types) or options.has("--hidden -.")
+    ignored = everything or options.has("--no-ignore --no-ignore-vcs")
+    follows = options.has("-L --follow")
+    files = files or [_HERE] * (not call.is_fed or options.has("--files"))
+    sweeps = [
+        Sweep(f.text, hidden, ignored, follows, wants, brings_back=bool(include)) for f in files
+    ]
+    for file, sweep in zip(files, sweeps, strict=True):
+        call.reads(file, None if options.has("--files") and not follows else sweep)
+    if options.has("--files -l --files-with-matches"):
+        _lists(call, sweeps, files)
+
+
+def _fd(call: Invocation) -> None:
+    words = call.args
+    split = next((at for at, a in enumerate(words) if a.text in _FD_EXEC), len(words))
+    call.args = words[:split]
+    _FD(call)
+    if command := words[split + 1 :]:
+        found = Arg("{}", known=False, spreads=True, listing=call.stdout.listing)
+        call.stdout = Stream()
+        if any(arg.text == ";" or ("{" in arg.text and arg.text != "{}") for arg in command):
+            call.args = words
+            call.not_understood("this use of `fd --exec`")
+        filled = [found if arg.text == "{}" else arg for arg in command]
+        call.also_runs(filled if filled != command else [*command, found], call.cwd)
+
+
+def _fd_search(call: Invocation, options: Options) -> None:
+    folders = _files_after_pattern(call, options, "") or [_HERE]
+    everything = options.has("-u --unrestricted")
+    extensions = [Arg(f"*.{e.text}", e.known) for e in options.values("-e --extension")]
+    is_lower = _filter(extensions, [])
+    hidden, ignored = (
+        everything or options.has("-H --hidden"),
+        everything or options.has("-I --no-ignore"),
+    )
+    for folder in folders:
+        call.reads(folder)
+    sweeps = [
+        Sweep(f.text, hidden, ignored, wants=lambda p: is_lower(p) or not p.islower())
+        for f in folders
+    ]
+    _lists(call, sweeps, folders)
+
+
+_FD_EXEC = ("-x", "-X", "--exec", "--exec-batch")
+_FD = Plain(
+    "-01aFgHiIpqsu -cdeESt= --hidden --no-ignore --unrestricted --glob --fixed-strings --type="
+    " --extension= --exclude= --max-depth= --min-depth= --absolute-path --full-path --print0"
+    " --ignore-case --case-sensitive --color= --size= --changed-within= --changed-before="
+    " --max-results= --strip-cwd-prefix",
+    (),
+    _fd_search,
+)
+_SHARED = (
+    " -ABCem= -f=< --file=< --regexp= --after-context= --before-context= --context= --max-count="
+    " --ignore-case --invert-match --word-regexp --line-regexp --fixed-strings --count --quiet"
+    " --line-number --only-matching --files-with-matches --files-without-match --no-filename"
+    " --with-filename --null --text --no-messages --line-buffered --byte-offset"
+)
+
+PROGRAMS: dict[str, Knowledge] = {
+    "grep egrep fgrep": Plain(
+        "-NUM -abcEFGHhIiLlnoPqRrsTUvwxZz --recursive --dereference-recursive --include= --exclude="
+        " --exclude-dir= --color=? --colour=? --extended-regexp --perl-regexp --basic-regexp"
+        " --binary-files= --no-group-separator --silent" + _SHARED,
+        (),
+        _grep,
+    ),
+    "rg": Plain(
+        "-.0abcFHIiLlNnoPpqSsUuvwx -dEgjMrTt= --glob= --iglob= --type= --type-not= --type-list"
+        " --files --hidden --no-ignore --no-ignore-vcs --unrestricted --follow --smart-case"
+        " --case-sensitive --multiline --multiline-dotall --pcre2 --json --stats --vimgrep --column"
+        " --heading --no-heading --no-line-number --count-matches --replace= --color= --colors="
+        " --sort= --sortr= --sort-files --max-depth= --max-columns= --max-columns-preview --trim"
+        " --max-filesize= --passthru --pretty --no-config --crlf --threads= --encoding="
+        " --context-separator=" + _SHARED,
+        (),
+        _ripgrep,
+    ),
+    "fd fdfind": _fd,
+}

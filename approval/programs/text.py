@@ -1,0 +1,94 @@
+"""Programs that read files and print."""
+
+import re
+
+from approval.programs.describe import READ, TEXT, WRITE, Knowledge, Plain, harmless, unsafe
+from approval.programs.options import Options
+from approval.shell.invocation import Invocation
+from approval.shell.values import Stream, Sweep
+
+
+def _echo(call: Invocation) -> None:
+    if all(arg.known and not arg.may_be_option and "\\" not in arg.text for arg in call.args):
+        call.stdout = Stream(" ".join(call.texts) + "\n", fetched=call.stdout.fetched)
+
+
+def _printf(call: Invocation) -> None:
+    """`-v` and `%n` assign to a variable, whose subscript bash evaluates."""
+    args = call.args[1:] if call.texts[:1] == ["--"] else call.args
+    is_option = args and args[0].text.startswith("-v") and args is call.args
+    if args and (
+        not args[0].known or is_option or re.search(r"%[^a-zA-Z]*[hjlLtz]*n", args[0].text)
+    ):
+        unsafe(call, args[0])
+        call.draft.uncertain("it may assign to a variable")
+    elif len(args) == 1 and not re.search(r"%|\\[^n]", args[0].text):
+        call.stdout = Stream(args[0].text.replace("\\n", "\n"), fetched=call.stdout.fetched)
+
+
+def _cat(call: Invocation, options: Options) -> None:
+    if not call.args:
+        call.stdout = call.stdin
+    elif any(call.was_downloaded(operand) for operand in options.operands):
+        call.stdout = Stream(fetched=True)
+
+
+def _diff(call: Invocation, options: Options) -> None:
+    # Even without -r, it compares the files inside two folders.
+    for operand in options.operands:
+        call.reads(operand, Sweep(operand.text, follows_links=True))
+
+
+_SLICE = "-NUM -qvz -nc= --lines= --bytes= --quiet --silent --verbose"
+_CHECKSUM = Plain("-btz --binary --text --tag -a=")
+
+PROGRAMS: dict[str, Knowledge] = {
+    "true false : basename dirname seq tr sleep expr yes cal factor break continue wait": harmless,
+    "echo": _echo,
+    "printf": _printf,
+    "cat": Plain("-AbeEnsTtuv --number --number-nonblank --squeeze-blank --show-all", then=_cat),
+    "head": Plain(_SLICE, passes_lines="-NUM -n"),
+    "tail": Plain(_SLICE + " -fFr --follow=?", passes_lines="-NUM -n"),
+    "tac rev": Plain(),
+    "nl": Plain("-p -bdfhilnsvw= --body-numbering= --number-width= --number-separator="),
+    "wc": Plain("-clmwL --bytes --chars --lines --words --max-line-length"),
+    "cut": Plain(
+        "-nsz -bcdf= --bytes= --characters= --delimiter= --fields= --complement --only-delimited"
+        " --output-delimiter="
+    ),
+    "sort": Plain(
+        "-bcCdfghiMmnRrsuVz -kSt= -o=> --output=> --key= --field-separator= --reverse --unique"
+        " --numeric-sort --human-numeric-sort --version-sort --general-numeric-sort --ignore-case"
+        " --stable --check --zero-terminated --ignore-leading-blanks",
+        passes_lines="-r -u -V -z -n -f",
+    ),
+    "uniq": Plain(
+        "-cdDiuz -fsw= --count --repeated --unique --ignore-case", (READ, WRITE), passes_lines=""
+    ),
+    "shuf": Plain("-rz -ni="),
+    "paste": Plain("-sz -d= --serial --delimiters="),
+    "join": Plain("-iz -12aejotv= --header"),
+    "comm": Plain("-123z --total --nocheck-order --output-delimiter="),
+    "cmp": Plain("-bls -in= --silent --quiet --verbose"),
+    "diff": Plain(
+        "-aBbcdEiNpqrstTuwyZ -CIUWx= --unified=? --context=? --brief --recursive --side-by-side"
+        " --color=? --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-case"
+        " --new-file --suppress-common-lines --strip-trailing-cr --exclude= --label= --width=",
+        (),
+        _diff,
+    ),
+    "column": Plain("-entx -cosN= --table --separator="),
+    "fold fmt": Plain("-NUM -bsu -w= --width= --spaces"),
+    "expand unexpand": Plain("-NUM -ai -t="),
+    "od": Plain("-abcdfilosvx -AjNt= -w=?"),
+    "hexdump hd": Plain("-bcCdovx -ens="),
+    "xxd": Plain("-abeipru +ps -cglos=", (READ, WRITE)),
+    "strings": Plain("-NUM -af -ent="),
+    "base64 base32": Plain("-dDi -w= --decode --wrap="),
+    "iconv": Plain("-cs -ft= -o=>"),
+    "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum shasum cksum": _CHECKSUM,
+    "zcat bzcat xzcat": Plain(),
+    "numfmt": Plain("--to= --from= --field= --suffix= --padding= --format= -d=", (TEXT,)),
+    "bc": Plain("-lq"),
+    "tee": Plain("-aip --append", (WRITE,)),
+}

@@ -1,0 +1,202 @@
+"""Programs that run another command, which is then judged in their place."""
+
+import os
+import re
+import shlex
+from dataclasses import dataclass, replace
+
+from approval.call import Authority, Finding, Op, Risk
+from approval.display import code
+from approval.programs.describe import TEXT, Knowledge, Plain, unsafe
+from approval.programs.options import Options, parse
+from approval.shell.grammar import ASSIGNMENT
+from approval.shell.invocation import Invocation
+from approval.shell.values import Arg, Stream
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    flags: str = ""
+    # How many operands come before the command.
+    skip: int = 0
+    # It changes nothing about what the command does, so an allow rule sees through it.
+    harmless: bool = True
+    # The command runs in a container or on another host.
+    elsewhere: bool = False
+
+    def __call__(self, call: Invocation) -> None:
+        self.unwrap(call, parse(call, self.flags, in_order=True))
+
+    def unwrap(self, call: Invocation, options: Options) -> None:
+        words = options.operands[self.skip :]
+        for operand in options.operands[: self.skip]:
+            TEXT(call, operand)
+        if options.unlisted:
+            unsafe(call, options.unlisted)
+            words = _likely_command(words)
+        elif not self.harmless:
+            call.opaque()
+        call.elsewhere |= self.elsewhere
+        is_plain = self.harmless and not call.draft.unproven
+        call.runs(words[1:] if words and words[0].text == "--" else words, seen_through=is_plain)
+
+
+def _likely_command(words: list[Arg]) -> list[Arg]:
+    """An unlisted flag may have taken a value, so the command may start further on."""
+    from approval.programs import KNOWN
+
+    start = next((at for at, word in enumerate(words) if os.path.basename(word.text) in KNOWN), 0)
+    return words[start:]
+
+
+def _take_assignments(call: Invocation, words: list[Arg]) -> list[Arg]:
+    while words and (
+        found := ASSIGNMENT.match(words[0].text if words[0].known else words[0].prefix)
+    ):
+        call.sets(found[1], replace(words[0], text=words[0].text[found.end() :]))
+        words = words[1:]
+    return words
+
+
+def _env(call: Invocation) -> None:
+    options = parse(
+        call, "-0i -CSu= --ignore-environment --unset= --chdir= --split-string=", in_order=True
+    )
+    for folder in options.values("-C --chdir"):
+        found = call.locate(Op.READ, folder)
+        call.cwd = found.path if found else None
+    if options.flags or call.texts[:1] == ["-"]:
+        # Without its variables, git would not be held to its safe settings.
+        call.not_understood("`env` with options")
+    split = [
+        Arg(word) for text in options.values("-S --split-string") for word in _split(text.text)
+    ]
+    words = [
+        word
+        for word in split + options.operands
+        if word.text != "-" or word is not options.operands[0]
+    ]
+    command = _take_assignments(call, words)
+    if not command:
+        call.secret("prints the environment, with any secrets in it")
+    call.runs(
+        _likely_command(command) if options.unlisted else command, seen_through=not options.flags
+    )
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text[:8192])
+    except ValueError:
+        return text.split()
+
+
+def _command(call: Invocation) -> None:
+    if call.texts[:1] in (["-v"], ["-V"]):
+        Plain("-vV", (TEXT,))(call)
+    else:
+        Wrapper("-p")(call)
+
+
+def _exec(call: Invocation) -> None:
+    if not call.args:
+        call.draft.uncertain("it rearranges descriptors")
+    Wrapper()(call)
+
+
+def _eval(call: Invocation) -> None:
+    known, fetched = all(a.known for a in call.args), any(a.fetched for a in call.args)
+    call.draft.uncertain("`eval` can change what later words mean")
+    call.script(Arg(" ".join(call.texts), known, fetched=fetched))
+
+
+def _watch(call: Invocation) -> None:
+    words = parse(call, "-bcdetx -n= --interval=", in_order=True).operands
+    call.opaque()
+    call.script(Arg(" ".join(word.text for word in words), all(word.known for word in words)))
+
+
+def _xargs(call: Invocation) -> None:
+    options = parse(
+        call,
+        "-0rtx -dILnPs= --null --no-run-if-empty --max-args= --max-procs= --delimiter=",
+        in_order=True,
+    )
+    command, source = options.operands or [Arg("echo")], call.stdin
+    # Cut at any other character, a name can become a path to anywhere.
+    is_whole = all(cut.text in ("\n", "\\n") for cut in options.values("-d --delimiter"))
+    given = [
+        Arg(
+            "...", False, True, listing=source.listing if is_whole else None, fetched=source.fetched
+        )
+    ]
+    is_simple = not options.has("-0 --null -d --delimiter -I -n -L -s --max-args")
+    if source.text is not None and is_simple and not re.search(r"""['"\\]""", source.text):
+        given = [
+            Arg(word, fetched=source.fetched) for word in re.findall(r"[^ \t\n]+", source.text)
+        ]
+    if options.unlisted:
+        unsafe(call, options.unlisted)
+        command = _likely_command(command)
+    words = [*command, *given]
+    for mark in options.values("-I"):
+        one = replace(given[0], text=mark.text)
+        words = [
+            one if word.text == mark.text else replace(word, known=False, fetched=source.fetched)
+            if mark.text in word.text or not mark.known else word
+            for word in command
+        ]  # fmt: skip
+    call.stdin = Stream()
+    call.args = words
+    call.runs(words, seen_through=not options.unlisted)
+    call.stdout = Stream(fetched=call.stdout.fetched)
+
+
+def _escalates(call: Invocation) -> None:
+    reason = f"{code(call.name)} runs a command as another user"
+    call.note(Finding(reason, Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION, forced=True))
+
+
+def _sudo(call: Invocation) -> None:
+    _escalates(call)
+    flags = "-AbEHikKlnPSsv -CDghprTtUu= --user= --group= --preserve-env=? --login --shell"
+    options = parse(call, flags, in_order=True)
+    words = _take_assignments(call, options.operands)
+    if not words and options.has("-s -i --login --shell"):
+        words = [Arg("sh")]
+    call.runs(_likely_command(words) if options.unlisted else words, seen_through=False)
+
+
+def _su(call: Invocation) -> None:
+    _escalates(call)
+    options = parse(call, "-lmp -cgsu= --command= --login --shell= --user=")
+    call.wrappers += f"{call.name} "
+    for script in options.values("-c --command"):
+        call.script(script)
+    if options.has("-u --user"):
+        call.runs(options.operands, seen_through=False)
+    elif not options.has("-c --command"):
+        call.executes(call.stdin)
+
+
+PROGRAMS: dict[str, Knowledge] = {
+    "env": _env,
+    "command": _command,
+    "exec": _exec,
+    "eval": _eval,
+    "watch": _watch,
+    "xargs": _xargs,
+    "sudo doas pkexec run0": _sudo,
+    "su runuser": _su,
+    "builtin": Wrapper(),
+    "timeout gtimeout": Wrapper(
+        "-v -ks= --signal= --kill-after= --foreground --preserve-status", 1
+    ),
+    "nice": Wrapper("-NUM -n= --adjustment="),
+    "stdbuf": Wrapper("-eio="),
+    "time": Wrapper("-apv -f= -o=> --format= --output=> --verbose"),
+    "nohup setsid ionice busybox strace ltrace unshare caffeinate xvfb-run parallel": Wrapper(
+        harmless=False
+    ),
+    "flock chroot taskset chrt": Wrapper(skip=1, harmless=False),
+}

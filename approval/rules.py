@@ -1,0 +1,92 @@
+"""The user's rules for commands, resolved to one verdict for each stage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from functools import cached_property
+from typing import Any
+
+from approval.call import Command, Stage
+
+# A project's rules apply before it is trusted, so one must not be able to hang the agent.
+_MATCH_SECONDS = 0.05
+
+
+class Verdict(IntEnum):
+    """At equal priority, the later one wins."""
+
+    ALLOW = auto()
+    REVIEW = auto()
+    ASK = auto()
+    DENY = auto()
+
+
+def compile_pattern(pattern: str) -> Any:
+    """Raises ValueError."""
+    import regex
+
+    try:
+        return regex.compile(pattern)
+    except (regex.error, RecursionError, OverflowError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+
+
+@dataclass(frozen=True)
+class Rule:
+    verdict: Verdict
+    # An unanchored regular expression.
+    pattern: str
+    # With scope `segment`; otherwise its scope is the whole command.
+    per_segment: bool = False
+    priority: int = 0
+    reason: str | None = None
+    source: str = "built in"
+    # As the user wrote it, if that was not a regular expression.
+    written: str | None = None
+    # Rules of one ordered list compete among themselves, and the winner has priority 0.
+    ordered_list: str | None = None
+
+    @cached_property
+    def _compiled(self) -> Any:
+        return compile_pattern(self.pattern)
+
+    def matches(self, *texts: str) -> bool:
+        try:
+            return any(self._compiled.search(text, timeout=_MATCH_SECONDS) for text in texts)
+        except TimeoutError:
+            return self.verdict is not Verdict.ALLOW
+
+
+def resolve(command: Command, rules: Sequence[Rule]) -> dict[Stage, Rule]:
+    """The rule that wins for each stage that any rule matches."""
+    winners: dict[Stage, Rule] = {}
+    for name in sorted({rule.ordered_list for rule in rules}, key=str):
+        for stage, rule in _winners(command, [r for r in rules if r.ordered_list == name]).items():
+            winners[stage] = max(winners.get(stage, rule), rule, key=_strength)
+    return winners
+
+
+def _strength(rule: Rule) -> tuple[int, Verdict]:
+    return 0 if rule.ordered_list else rule.priority, rule.verdict
+
+
+def _winners(command: Command, rules: Sequence[Rule]) -> dict[Stage, Rule]:
+    winners: dict[Stage, Rule] = {}
+    stages = command.stages
+    for rule in sorted(rules, key=lambda r: (-r.priority, -r.verdict, r.pattern, r.source)):
+        open_stages = [stage for stage in stages if stage not in winners]
+        if rule.verdict is Verdict.ALLOW:
+            eligible = rule.per_segment or _is_single(command)
+            hit = [s for s in open_stages if eligible and s.certain and rule.matches(s.text)]
+        elif not rule.per_segment and rule.matches(command.text.strip()):
+            hit = open_stages
+        else:
+            hit = [stage for stage in open_stages if rule.matches(*stage.forms)]
+        winners |= dict.fromkeys(hit, rule)
+    return winners
+
+
+def _is_single(command: Command) -> bool:
+    """One command, not counting a harmless shell that only wraps it."""
+    own = [s for s in command.stages if s.unproven or s.program not in ("bash", "sh")]
+    return len(own) == 1

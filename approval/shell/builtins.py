@@ -1,0 +1,138 @@
+"""The builtins that change the shell itself: its folder, its variables and its options."""
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from approval.display import code
+from approval.shell import variables
+from approval.shell.expansion import State
+from approval.shell.grammar import ASSIGNMENT
+from approval.shell.invocation import Invocation
+from approval.shell.stage import Draft
+from approval.shell.values import Arg, Surroundings
+
+# The shell after success and after failure. None: that cannot happen.
+Outcome = tuple[State | None, State | None]
+
+UNKNOWN_FOLDER: frozenset[str | None] = frozenset([None])
+_SAFE_OPTIONS = re.compile(r"(?: [-+][euxv]+| [-+][euxv]*o (?:pipefail|errexit|nounset|xtrace))+")
+
+
+def assign(
+    state: State, name: str, value: Arg, draft: Draft, around: Surroundings, exported: bool = False
+) -> State:
+    reaches_programs = exported or name in around.environment or f"export {name}" in state.values
+    is_harmless = variables.is_harmless_to_export(name, value.text if value.known else None)
+    if not is_harmless and (reaches_programs or variables.is_bashs_own(name)):
+        draft.not_proved(f"setting {code(name)} can change what programs do")
+        draft.exact_only = True
+    marks = {f"export {name}": value} if exported else {}
+    return replace(state, values={**state.values, name: value, **marks})
+
+
+def _cd(call: Invocation, state: State) -> Outcome:
+    (folder,) = state.folders
+    args = call.args[1:] if call.texts[:1] in (["--"], ["-L"]) else call.args
+    home = state.values.get("HOME") or Arg(call.shell.surroundings.environment.get("HOME", ""))
+    target = args[0] if args else home
+    if call.texts == ["-"]:
+        target = state.values.get("OLDPWD", target)
+    is_plain = len(args) < 2 and target.known and target.text[:1] not in ("", "-", "+")
+    if not is_plain or "CDPATH" in state.values or (folder is None and target.text[0] != "/"):
+        call.draft.uncertain("the folder that it moves to is not known")
+        return replace(state, folders=UNKNOWN_FOLDER), state
+    # bash takes `..` off the path as it was spelled, before it follows any link.
+    moved = os.path.normpath(os.path.join(folder or "/", target.text))
+    call.reads(Arg(moved))
+    if not os.path.isdir(moved):
+        call.reads(target)
+    left = {"OLDPWD": Arg(folder or "", known=folder is not None)}
+    arrived = State(frozenset([moved]), state.values | left)
+    spelled = os.path.join(folder or "/", target.text)
+    if ".." in target.text.split("/") and os.path.isdir(spelled) != os.path.isdir(moved):
+        return replace(state, folders=UNKNOWN_FOLDER), state
+    untouched = not any(draft.unproven for draft in call.shell.notes.drafts)
+    is_sure = untouched and os.path.isdir(moved) and os.access(moved, os.X_OK)
+    return arrived, None if is_sure else state
+
+
+def _popd(call: Invocation, state: State) -> Outcome:
+    return replace(state, folders=UNKNOWN_FOLDER), state
+
+
+def _declare(call: Invocation, state: State) -> Outcome:
+    if not any(not arg.may_be_option or ASSIGNMENT.match(arg.prefix) for arg in call.args):
+        call.secret("prints the environment, with any secrets in it")
+    if call.name != "export":
+        call.draft.uncertain(f"{code(call.name)} can make a variable run code")
+    for arg in call.args:
+        found = ASSIGNMENT.match(arg.text if arg.known else arg.prefix)
+        if found is None or found[2]:
+            call.draft.uncertain(f"{code(arg.text[:80])} is not a plain assignment")
+        if found:
+            value = Arg(arg.text[found.end() :], arg.known and not found[2], fetched=arg.fetched)
+            state = assign(state, found[1], value, call.draft, call.shell.surroundings, True)
+    return state, state
+
+
+def _unset(call: Invocation, state: State) -> Outcome:
+    for arg in call.args:
+        if not (arg.known and ASSIGNMENT.fullmatch(arg.text + "=")):
+            call.draft.uncertain(f"{code(arg.text[:80])} is not a plain name")
+        state = assign(state, arg.text, Arg("", known=False), call.draft, call.shell.surroundings)
+    return state, state
+
+
+def _read(call: Invocation, state: State) -> Outcome:
+    words = call.texts
+    while words[:1] == ["-r"] or words[:2] == ["-d", ""]:
+        words = words[1 if words[0] == "-r" else 2 :]
+    are_names = all(ASSIGNMENT.fullmatch(word + "=") for word in words)
+    if not (are_names and all(arg.known for arg in call.args)):
+        call.draft.uncertain("these arguments of `read` could run code")
+    is_whole_line = len(words) == 1
+    listing = call.stdin.listing if is_whole_line else None
+    for name in words:
+        value = Arg(f"${name}", known=False, listing=listing, fetched=call.stdin.fetched)
+        state = assign(state, name, value, call.draft, call.shell.surroundings)
+    return state, state
+
+
+def _set(call: Invocation, state: State) -> Outcome:
+    if not call.args:
+        call.secret("prints the environment, with any secrets in it")
+    elif not _SAFE_OPTIONS.fullmatch("".join(f" {text}" for text in call.texts)):
+        call.draft.uncertain("these options change how bash reads what follows")
+    return state, state
+
+
+def _exit(call: Invocation, state: State) -> Outcome:
+    # With a bad argument, some versions of bash go on.
+    return (None, None) if re.fullmatch(r"\d{0,3}", " ".join(call.texts)) else (state, state)
+
+
+def _changes_meaning(call: Invocation, state: State) -> Outcome:
+    call.not_understood(code(call.name))
+    call.draft.uncertain(f"{code(call.name)} can change what later words mean")
+    if call.name == "trap" and call.args:
+        call.script(call.args[0])
+    return state, state
+
+
+BUILTINS: dict[str, Callable[[Invocation, State], Outcome]] = {
+    "cd": _cd,
+    "pushd": _cd,
+    "popd": _popd,
+    "unset": _unset,
+    "read": _read,
+    "set": _set,
+    "exit": _exit,
+    **dict.fromkeys(["export", "declare", "typeset", "local", "readonly"], _declare),
+    **dict.fromkeys(
+        ["alias", "shopt", "enable", "hash", "trap", "let", "mapfile", "readarray", "getopts"],
+        _changes_meaning,
+    ),
+    "shift": _changes_meaning,
+}

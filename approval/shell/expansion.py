@@ -1,0 +1,212 @@
+"""From a word to the arguments that it becomes."""
+
+import os
+import pwd
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from approval.call import Finding, Risk
+from approval.display import code
+from approval.shell import globs, variables
+from approval.shell.invocation import PIPE
+from approval.shell.limits import Budget
+from approval.shell.stage import Draft
+from approval.shell.syntax import Arithmetic, Literal, Node, Part, Substitution, Variable, Word
+from approval.shell.values import Arg, Stream, Surroundings
+
+_VALUE_CHARS = 256 * 1024
+_TILDE = re.compile(r"([A-Za-z_]\w*=)?~([\w.+-]*)(?=/|\Z)")
+_WHOLE_FOLDER = re.compile(r"(.*/)?\.?\*+(?:\.\*)?/?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """The shell at one point. It is never changed in place."""
+
+    # Each folder that it may be in, as `cd` spelled it. None is any folder.
+    folders: frozenset[str | None]
+    values: dict[str, Arg] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Expander:
+    surroundings: Surroundings
+    budget: Budget
+    values: dict[str, Arg]
+    folder: str | None
+    draft: Draft
+    substitute: Callable[[Node], Stream]
+
+    def fields(self, word: Word) -> list[Arg]:
+        if word.constant is not None:
+            return [Arg(word.constant)]
+        self.budget.tick()
+        pieces = [(part, self._evaluate(part)) for part in word.parts]
+        if not all(value.known for _, value in pieces):
+            return [self._unknown(word, pieces, may_spread=True)]
+        try:
+            args = [arg for pattern in self._patterns(pieces) for arg in self._matches(pattern)]
+        except globs.Unresolved:
+            return [Arg(word.source, known=False, spreads=True)]
+        if any(value.fetched for _, value in pieces):
+            return [replace(arg, fetched=True) for arg in args]
+        return args
+
+    def scalar(self, word: Word, skip: int = 0) -> Arg:
+        """With no splitting or globbing. `skip` drops the `NAME=` of an assignment."""
+        pieces = [(part, self._evaluate(part)) for part in word.parts]
+        if not all(value.known for _, value in pieces):
+            unknown = self._unknown(word, pieces, may_spread=False)
+            listings = [value.listing for _, value in pieces if not value.known]
+            is_bare = len(listings) == 1 and len(unknown.if_empty) == skip
+            return Arg(
+                word.source[skip:],
+                known=False,
+                prefix=unknown.prefix[skip:],
+                listing=listings[0] if is_bare else None,
+                fetched=unknown.fetched,
+            )
+        text = "".join(value.text for _, value in pieces)[skip:]
+        if len(text) > _VALUE_CHARS or (skip and ":~" in word.source):
+            return Arg(word.source[skip:], known=False)
+        if skip and word.source[skip:].startswith("~"):
+            try:
+                text = globs.unescape(self._tilde("~" + globs.escape(text[1:])))
+            except globs.Unresolved:
+                return Arg(word.source[skip:], known=False)
+        return Arg(text, fetched=any(value.fetched for _, value in pieces))
+
+    def variable(self, name: str) -> Arg:
+        if name in self.values:
+            return self.values[name]
+        if name == "PWD" and self.folder:
+            return Arg(self.folder)
+        environment = self.surroundings.environment
+        if name in variables.PUBLIC and name in environment:
+            return Arg(environment[name])
+        if variables.is_secret_name(name):
+            reason = f"uses the secret variable {code(name)}"
+            self.draft.findings.append(Finding(reason, Risk.FORBIDDEN, forced=True))
+        elif name in environment and not variables.is_bashs_own(name):
+            self.draft.not_proved(f"the variable {code(name)} may hold a secret")
+        return Arg(f"${name}", known=False, prefix="0" if name in ("?", "$", "#") else "")
+
+    def _evaluate(self, part: Part) -> Arg:
+        if isinstance(part, Literal):
+            return Arg(part.text)
+        if isinstance(part, Variable):
+            value = self.variable(part.name)
+            if not part.modifier or (value.known and value.text and part.modifier[:2] == ":-"):
+                return value
+            return Arg(value.text, known=False, fetched=value.fetched)
+        if isinstance(part, Substitution):
+            output = self.substitute(part.body)
+            if part.is_process:
+                return Arg(PIPE, fetched=output.fetched)
+            if output.text is not None:
+                return Arg(output.text.rstrip("\n"), fetched=output.fetched)
+            return Arg("", known=False, listing=output.listing, fetched=output.fetched)
+        if isinstance(part, Arithmetic):
+            self._check_arithmetic(part.expression)
+            return Arg("", known=False)
+        outputs = [self.substitute(body) for body in part.bodies]
+        return Arg("", known=False, fetched=any(output.fetched for output in outputs))
+
+    def _check_arithmetic(self, expression: str) -> None:
+        """bash evaluates a variable's value as an expression, subscripts and all."""
+        values = [self.variable(name) for name in re.findall(r"\b[A-Za-z_]\w*", expression)]
+        assigns = re.search(r"\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=|\$(?![A-Za-z_])", expression)
+        if assigns or not all(value.known and value.text.isdigit() for value in values):
+            self.draft.uncertain("its arithmetic could run code")
+
+    def _unknown(self, word: Word, pieces: list[tuple[Part, Arg]], may_spread: bool) -> Arg:
+        pieces = [(part, value) for part, value in pieces if value.text or not value.known]
+        prefix, spreads = "", False
+        for _, value in pieces:
+            prefix += value.text if value.known else value.prefix
+            if not value.known:
+                break
+        for part, value in pieces:
+            if isinstance(part, Literal):
+                spreads |= not part.quoted and re.search(r"[*?\[{]", part.text) is not None
+            elif isinstance(part, Variable | Substitution):
+                is_list = isinstance(part, Variable) and "@" in part.name + part.modifier
+                is_number = not value.known and isinstance(part, Variable) and part.name in "?$#"
+                spreads |= is_list or not (part.quoted or is_number)
+            else:
+                spreads |= not isinstance(part, Arithmetic)
+        return Arg(
+            word.source,
+            known=False,
+            spreads=spreads and may_spread,
+            prefix=prefix,
+            if_empty="".join(value.text for _, value in pieces if value.known),
+            listing=pieces[0][1].listing if len(pieces) == 1 else None,
+            fetched=any(value.fetched for _, value in pieces),
+        )
+
+    def _patterns(self, pieces: list[tuple[Part, Arg]]) -> list[str]:
+        """One for each field, with a backslash before all that is no longer special."""
+        if "IFS" in self.values or sum(len(value.text) for _, value in pieces) > _VALUE_CHARS:
+            raise globs.Unresolved
+        patterns, keeps_empty, has_braces = [""], False, False
+        for part, value in pieces:
+            is_quoted = getattr(part, "quoted", True) or value.text == PIPE
+            if is_quoted:
+                # Even an empty quote keeps a tilde after it from expanding.
+                keeps_empty = True
+                patterns[-1] += globs.escape(value.text)
+            elif isinstance(part, Literal):
+                has_braces |= "{" in value.text
+                patterns[-1] += value.text
+            elif "\\" in value.text:
+                raise globs.Unresolved
+            else:
+                first, *others = re.split(r"[ \t\n]+", re.sub(r"[{},~]", r"\\\g<0>", value.text))
+                patterns[-1] += first
+                patterns += others
+        is_literal = all(isinstance(part, Literal) for part, _ in pieces)
+        if (keeps_empty and len(patterns) > 1) or (has_braces and not is_literal):
+            raise globs.Unresolved
+        if has_braces:
+            patterns = globs.expand_braces(patterns[0])
+        first_part = pieces[0][0] if pieces else None
+        starts_bare = isinstance(first_part, Literal) and not first_part.quoted
+        if starts_bare:
+            if keeps_empty and _TILDE.match(patterns[0]) and "/" not in pieces[0][1].text:
+                raise globs.Unresolved
+            patterns = [self._tilde(pattern) for pattern in patterns]
+        return [pattern for pattern in patterns if pattern or keeps_empty]
+
+    def _tilde(self, pattern: str) -> str:
+        found = _TILDE.match(pattern)
+        if found is None:
+            if re.match(r"~|\w+=(.*:)?~", pattern, re.DOTALL):
+                raise globs.Unresolved
+            return pattern
+        try:
+            home = Arg(pwd.getpwnam(found[2]).pw_dir) if found[2] else self.variable("HOME")
+        except KeyError:
+            raise globs.Unresolved from None
+        if not home.known:
+            raise globs.Unresolved
+        return (found[1] or "") + globs.escape(home.text) + pattern[found.end() :]
+
+    def _matches(self, pattern: str) -> list[Arg]:
+        self.budget.tick()
+        if not globs.has_wildcard(pattern):
+            return [Arg(globs.unescape(pattern))]
+        if (self.folder is None and pattern[0] != "/") or "\0" in pattern:
+            raise globs.Unresolved
+        whole = _WHOLE_FOLDER.fullmatch(pattern)
+        all_of = globs.unescape(whole[1] or ".") if whole else None
+        try:
+            found = globs.expand_glob(pattern, os.path.join("/", self.folder or ""), self.budget)
+        except globs.Unresolved:
+            return [Arg(globs.unescape(pattern), known=False, spreads=True, all_of=all_of)]
+        if len(found) > 1 and any(name.startswith("-") for name in found):
+            # Which of them are options then depends on the order of the locale.
+            self.draft.uncertain("a glob matches a name that looks like an option")
+        names = found or [globs.unescape(pattern)]
+        return [Arg(name, spreads=len(found) > 1, all_of=all_of) for name in names]

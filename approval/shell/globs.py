@@ -1,0 +1,101 @@
+"""Brace and file-name expansion, on patterns in which a backslash marks what was quoted."""
+
+import os
+import re
+
+from approval.shell.limits import Budget
+
+_MAX_BRACES = 1024
+_MAX_MATCHES = 4096
+_SPECIAL = re.compile(r"[\\*?\[\]{},~ \t\n]")
+_WILDCARD = re.compile(r"(?:[^\\*?\[]|\\.)*+(?:[*?]|\[.+\])", re.DOTALL)
+_ELEMENT = re.compile(
+    r"\\.|\[[!^]?(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[\w.])+\]|\*+|.", re.DOTALL
+)
+_INNERMOST = re.compile(r"\\.|\{((?:[^\\{}]|\\.)*)\}", re.DOTALL)
+
+
+class Unresolved(Exception):
+    pass
+
+
+def escape(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def unescape(pattern: str) -> str:
+    return re.sub(r"\\(.)", r"\1", pattern, flags=re.DOTALL) if "\\" in pattern else pattern
+
+
+def has_wildcard(pattern: str) -> bool:
+    return _WILDCARD.match(pattern) is not None
+
+
+def expand_braces(pattern: str) -> list[str]:
+    """Lists and number ranges. Raises Unresolved for nested ones, and other rare forms."""
+    results, at = [""], 0
+    for group in _INNERMOST.finditer(pattern):
+        inside = group[1]
+        if inside is None or not re.search(r"(?<!\\),|\.\.", inside):
+            continue
+        if span := re.fullmatch(r"(0|[1-9]\d{0,5})\.\.(0|[1-9]\d{0,5})", inside):
+            first, last = int(span[1]), int(span[2])
+            numbers = range(first, last + 1) if first <= last else range(first, last - 1, -1)
+            choices = [str(number) for number in numbers[: _MAX_BRACES + 1]]
+        elif "," in inside and "\\" not in inside:
+            choices = inside.split(",")
+        else:
+            raise Unresolved
+        between = pattern[at : group.start()]
+        if len(results) * len(choices) > _MAX_BRACES or re.search("[{}]", between):
+            raise Unresolved
+        results = [start + between + choice for start in results for choice in choices]
+        at = group.end()
+    rest = re.sub(r"\\.", "", pattern[at:], flags=re.DOTALL)
+    if re.search(r"[{}]", rest) and (at or re.search(r"\{.*(,|\.\.).*\}", rest[:2000], re.DOTALL)):
+        raise Unresolved
+    return [start + pattern[at:] for start in results]
+
+
+def expand_glob(pattern: str, cwd: str, budget: Budget) -> list[str]:
+    """The matches as bash would write them; none if nothing matches."""
+    found = [""]
+    components = pattern.split("/")
+    for position, component in enumerate(components):
+        slash = "/" * (position < len(components) - 1)
+        if not has_wildcard(component):
+            found = [start + unescape(component) + slash for start in found]
+            continue
+        matches, dotted = _matcher(component).fullmatch, component.startswith(".")
+        deeper = []
+        for start in found:
+            try:
+                # Before bash 5.2, `.*` matches the parent folder.
+                names = os.listdir(os.path.join(cwd, start)) + [".."] * dotted
+            except OSError:
+                continue
+            shown = (name for name in names if dotted or not name.startswith("."))
+            deeper += [start + name + slash for name in sorted(filter(matches, shown))]
+            if len(deeper) > _MAX_MATCHES or not budget.has_time_for_disk:
+                raise Unresolved
+        found = deeper
+    if has_wildcard(components[-1]):
+        return found
+    return [path for path in found if os.path.lexists(os.path.join(cwd, path))]
+
+
+def _matcher(component: str) -> re.Pattern[str]:
+    elements = _ELEMENT.findall(component) if len(component) < 256 else None
+    # Many stars make a regular expression crawl, and an odd bracket may mean anything.
+    if elements is None or "[" in elements or sum(e[0] == "*" for e in elements) > 4:
+        raise Unresolved
+    return re.compile("".join(map(_translate, elements)), re.DOTALL)
+
+
+def _translate(element: str) -> str:
+    if element[0] == "*":
+        return ".*"
+    if element[0] == "[":
+        return "[^" + element[2:] if element[1] in "!^" else element
+    # In the C locale, `?` is a byte of a longer character.
+    return "(?:.|(?<=[^\\x00-\\x7f]))" if element == "?" else re.escape(element[-1])

@@ -1,0 +1,239 @@
+"""Runs a script in the abstract: expands each command, and asks what its program does."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from approval.display import code
+from approval.programs import knowledge_of
+from approval.shell import syntax
+from approval.shell.builtins import BUILTINS, UNKNOWN_FOLDER, Outcome, assign
+from approval.shell.expansion import Expander, State
+from approval.shell.flow import Flow, join
+from approval.shell.grammar import ASSIGNMENT
+from approval.shell.invocation import Invocation, spell
+from approval.shell.limits import MAX_DEPTH, MAX_SHELLS, MAX_STAGES, Budget, OverLimit
+from approval.shell.parser import Parser
+from approval.shell.redirects import redirect_input, redirect_output
+from approval.shell.stage import Draft, Notes
+from approval.shell.syntax import Node, Word
+from approval.shell.values import UNKNOWN_STREAM, Arg, Stream, Surroundings
+
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+_ROUNDS_UNROLLED = 256
+
+
+class Interpreter(Flow):
+    def __init__(self, surroundings: Surroundings, budget: Budget) -> None:
+        super().__init__(budget)
+        self.surroundings = surroundings
+        self.notes = Notes()
+        self.parser = Parser(budget)
+        self._commands: dict[int, Node] = {}
+        self._functions: dict[str, Node] = {}
+        self._calling: list[tuple[str, int]] = []
+        # The commands whose scripts are being run, outermost first.
+        self._shells: list[Invocation] = []
+        self._wrappers = 0
+
+    def leaf(self, node: Node, state: State, stdin: Stream) -> Outcome:
+        if isinstance(node, syntax.Function):
+            self.parser.doubt("a function")
+            self._functions[node.name] = node.body
+            self._call_function(node.name, state, stdin, None)
+            return state, state
+        self._commands[id(node)] = node
+        if len(self._commands) > MAX_STAGES:
+            raise OverLimit(f"it has more than {MAX_STAGES} commands")
+        passed = failed = None
+        for folder in state.folders:
+            here = state if len(state.folders) == 1 else replace(state, folders=frozenset([folder]))
+            ok, not_ok = self._in_one_folder(node, here, stdin)
+            passed, failed = join(passed, ok), join(failed, not_ok)
+        if len(state.folders) > 1:
+            self.stdout = Stream(fetched=self.stdout.fetched)
+        return passed, failed
+
+    def loop_states(self, node: syntax.Loop, state: State) -> list[State]:
+        assert node.name
+        draft, values = Draft(f"for {node.name}"), []
+        for folder in state.folders:
+            expander = self._expander(replace(state, folders=frozenset([folder])), draft)
+            values += [value for word in node.words for value in expander.fields(word)]
+        if not 0 < len(values) <= _ROUNDS_UNROLLED:
+            values = [Arg(f"${node.name}", known=False)]
+        values = [Arg(v.text, v.known, listing=v.listing, fetched=v.fetched) for v in values]
+        states = [assign(state, node.name, value, draft, self.surroundings) for value in values]
+        self._keep_if_notable(draft)
+        return states
+
+    def dispatch(self, call: Invocation) -> None:
+        self._wrappers += 1
+        if self._wrappers > MAX_DEPTH:
+            raise OverLimit(f"it nests more than {MAX_DEPTH} deep")
+        word, draft = call.word, call.draft
+        self._describe(call)
+        call.stdout = Stream(fetched=call.stdin.fetched or any(arg.fetched for arg in call.args))
+        folder, slash, name = word.text.rpartition("/")
+        call.foreign = folder not in _SYSTEM_FOLDERS if slash else self._is_projects_own(call)
+        draft.grant = call.wrappers + (call.from_root(word) if slash and call.foreign else name)
+        if not word.known or word.spreads:
+            call.executes(Stream(fetched=word.fetched))
+            call.not_understood(code(word.text[:80]))
+            draft.uncertain("its program is not known beforehand")
+        else:
+            if call.foreign:
+                call.opaque(f"{code(word.text[:80])} is not the system's program")
+                call.executes(word)
+                call.names([word, *call.args] if slash else call.args)
+            knowledge_of(name)(call)
+        self._wrappers -= 1
+
+    def nested(self, call: Invocation, script: str, arguments: Sequence[Arg]) -> Stream:
+        if len(self._shells) >= MAX_SHELLS:
+            raise OverLimit(f"it has more than {MAX_SHELLS} nested shells")
+        values = {str(at): replace(value, spreads=False) for at, value in enumerate(arguments)}
+        if any(value.spreads for value in arguments):
+            values = {}
+        # A variable that was set here may have been exported, or be in force for `eval`.
+        values |= {name: Arg("", known=False) for name in call.inherited}
+        self._shells.append(call)
+        output = self.run_apart(
+            self.parser.parse(script), State(frozenset([call.cwd]), values), call.stdin
+        )
+        self._shells.pop()
+        return output
+
+    def _in_one_folder(self, node: Node, state: State, stdin: Stream) -> Outcome:
+        (folder,) = state.folders
+        outer = self._shells[-1] if self._shells else None
+        call = Invocation(self, Draft(), Arg(""), [], folder and self._real(folder), stdin)
+        call.inherited = tuple(state.values)
+        if outer:
+            call.wrappers = outer.wrappers + f"{outer.word.text} " * outer.foreign
+            call.elsewhere = outer.elsewhere
+        expander = self._expander(state, call.draft, stdin)
+        if isinstance(node, syntax.Expansions):
+            for word in node.words:
+                expander.scalar(word)
+            self._keep_if_notable(call.draft)
+            return state, state
+        assert isinstance(node, syntax.Simple | syntax.Redirected)
+        redirect_input(call, node.redirects, expander)
+        if isinstance(node, syntax.Redirected):
+            call.draft.text = " ".join(
+                f"{r.operator} {r.target.source[:80]}" for r in node.redirects
+            )
+            passed, failed = self.run(node.body, state, call.stdin)
+            call.stdout = self.stdout
+        else:
+            passed, failed = self._simple(node, call, state, expander)
+        if node.redirects:
+            redirect_output(call, node.redirects, expander)
+            if any(
+                redirect.target.source not in ("/dev/null", "1", "2") for redirect in node.redirects
+            ):
+                # If a file does not open, the command does not run.
+                failed = join(failed, state)
+        if isinstance(node, syntax.Simple) or call.draft.accesses:
+            self.notes.drafts.append(call.draft)
+        else:
+            self._keep_if_notable(call.draft)
+        self.stdout = call.stdout
+        return passed, failed
+
+    def _simple(
+        self, node: syntax.Simple, call: Invocation, state: State, expander: Expander
+    ) -> Outcome:
+        draft = call.draft
+        draft.text = " ".join(word.source for word in (*node.assignments, *node.words))
+        draft.forms.append(draft.text)
+        words = self._arguments(node.words, expander)
+        after = state
+        for assignment in node.assignments:
+            found = ASSIGNMENT.match(assignment.source)
+            assert found
+            expander.values = after.values
+            name, value = found[1], expander.scalar(assignment, skip=found.end())
+            value = replace(value, known=False, prefix="") if found[2] else value
+            if not words:
+                after = assign(after, name, value, draft, self.surroundings)
+            elif not (name == "IFS" and words[0].text == "read" and value.known and not value.text):
+                call.sets(name, value)
+        expander.values = state.values
+        if not words:
+            return after, after
+        while words[1:] and words[0].text in ("builtin", "command") and words[1].text in BUILTINS:
+            words = words[1:]
+        call.word, call.args = words[0], words[1:]
+        if call.word.known and call.word.text in self._functions:
+            self._describe(call)
+            self._call_function(call.word.text, state, call.stdin, call)
+            return replace(state, folders=UNKNOWN_FOLDER | state.folders), state
+        if call.word.known and call.word.text in BUILTINS:
+            self._describe(call)
+            return BUILTINS[call.word.text](call, state)
+        self.dispatch(call)
+        return state, state
+
+    def _arguments(self, words: list[Word], expander: Expander) -> list[Arg]:
+        first = words[0].source if words else ""
+        args: list[Arg] = []
+        for word in words:
+            # Neither `[[ ]]` nor the values given to `export` are split into words.
+            is_declared = first in ("export", "local") and ASSIGNMENT.match(word.source)
+            if word.constant is not None:
+                args.append(Arg(word.constant))
+            elif (first == "[[" or is_declared) and "~" not in word.source:
+                args.append(expander.scalar(word))
+            else:
+                args += expander.fields(word)
+        return args
+
+    def _call_function(
+        self, name: str, state: State, stdin: Stream, call: Invocation | None
+    ) -> None:
+        """With no `call`, the body is only being defined."""
+        forks_at_start = next((forks for active, forks in self._calling if active == name), None)
+        if forks_at_start is not None:
+            if call and self.forks > forks_at_start:
+                call.critical("a fork bomb")
+            return
+        if len(self._calling) >= MAX_SHELLS:
+            raise OverLimit(f"it nests more than {MAX_SHELLS} functions")
+        given = {str(at): arg for at, arg in enumerate(call.args if call else (), 1)}
+        self._calling.append((name, self.forks))
+        self.run_apart(self._functions[name], replace(state, values=state.values | given), stdin)
+        self._calling.pop()
+
+    def _describe(self, call: Invocation) -> None:
+        draft, words = call.draft, [call.word, *call.args]
+        draft.program = call.name
+        draft.text = call.wrappers + spell(words)
+        draft.forms += [draft.text, " ".join([call.name, *call.texts])]
+
+    def _expander(self, state: State, draft: Draft, stdin: Stream = UNKNOWN_STREAM) -> Expander:
+        (folder,) = state.folders
+        left_over = Stream(fetched=stdin.fetched) if stdin is not UNKNOWN_STREAM else stdin
+        return Expander(
+            self.surroundings,
+            self.budget,
+            state.values,
+            folder,
+            draft,
+            lambda body: self.run_apart(body, state, left_over),
+        )
+
+    def _keep_if_notable(self, draft: Draft) -> None:
+        if draft.unproven or draft.findings:
+            self.notes.drafts.append(draft)
+
+    def _real(self, folder: str) -> str:
+        return folder if folder in self.surroundings.roots else os.path.realpath(folder)
+
+    def _is_projects_own(self, call: Invocation) -> bool:
+        return any(
+            os.path.lexists(os.path.join(call.cwd or "", entry, call.word.text))
+            for entry in self.surroundings.project_path
+            if "\0" not in call.word.text
+        )

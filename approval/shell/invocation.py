@@ -1,0 +1,331 @@
+"""One run of one program: the words with which program knowledge says what it does."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from approval import sensitive
+from approval.call import Access, Authority, Finding, Op, Risk
+from approval.display import code
+from approval.paths import is_within, resolve
+from approval.shell import variables
+from approval.shell.globs import Unresolved
+from approval.shell.limits import Budget
+from approval.shell.stage import Draft, Notes
+from approval.shell.sweeps import AWKWARD_NAME, notable_entries
+from approval.shell.values import FETCHED, UNKNOWN_STREAM, Arg, Stream, Surroundings, Sweep
+
+_SINKS = frozenset(["/dev/null", "/dev/stdout", "/dev/stderr"])
+_SOURCES = frozenset(["-", "/dev/null", "/dev/stdin", "/dev/zero", "/dev/urandom", "/dev/random"])
+# What `<(...)` stands for. No real path holds a NUL.
+PIPE = "/dev/fd/\0"
+_URL = re.compile(r"(?:^|=)(?:https?|ftps?|ssh|git|wss?|s3|gs)://")
+_PATH_IN_TEXT = re.compile(r"[\w./~@+-]*[./][\w./~@+-]*")
+_NAMES_CHECKED = 200
+
+
+class Shell(Protocol):
+    surroundings: Surroundings
+    budget: Budget
+    notes: Notes
+
+    def dispatch(self, call: "Invocation") -> None: ...
+    def nested(self, call: "Invocation", script: str, arguments: Sequence[Arg]) -> Stream: ...
+
+
+def spell(args: Iterable[Arg]) -> str:
+    return " ".join(shlex.quote(arg.text) if arg.known else arg.text for arg in args)
+
+
+@dataclass(slots=True)
+class Invocation:
+    shell: Shell
+    draft: Draft
+    word: Arg
+    args: list[Arg]
+    # None where it cannot be known.
+    cwd: str | None
+    stdin: Stream
+    # The wrappers around it that an allow rule must not see through.
+    wrappers: str = ""
+    # It runs in a container or on another host, where these paths mean nothing.
+    elsewhere: bool = False
+    # The program is not the system's, so its name proves nothing.
+    foreign: bool = False
+    # Variables that a shell below it cannot take from the environment.
+    inherited: tuple[str, ...] = ()
+    stdout: Stream = UNKNOWN_STREAM
+
+    @property
+    def name(self) -> str:
+        return self.word.text.rpartition("/")[2]
+
+    @property
+    def is_fed(self) -> bool:
+        """Its input is surely a pipe or a here-document."""
+        return self.stdin.is_pipe
+
+    @property
+    def texts(self) -> list[str]:
+        return [arg.text for arg in self.args]
+
+    # Files
+
+    def locate(self, op: Op, arg: Arg, recursive: bool = False) -> Access | None:
+        if not arg.known or not arg.text or "\0" in arg.text or len(arg.text) > 4096:
+            return None
+        if self.cwd is None and arg.text[0] != "/":
+            return None
+        self.shell.budget.tick()
+        return resolve(op, arg.text, self.cwd or "/", recursive=recursive, cwd_is_real=True)
+
+    def exists(self, arg: Arg) -> bool:
+        access = self.locate(Op.DELETE, arg)
+        return access is not None and os.path.lexists(access.path)
+
+    def is_folder(self, arg: Arg) -> bool:
+        access = self.locate(Op.READ, arg)
+        return access is not None and os.path.isdir(access.path)
+
+    def was_downloaded(self, arg: Arg) -> bool:
+        downloads = self.shell.notes.downloads
+        file = self.locate(Op.READ, arg) if downloads else None
+        return file is not None and file.path in downloads
+
+    def reads(self, arg: Arg, sweep: Sweep | None = None) -> None:
+        """With `sweep`, it also reads the content of the files below."""
+        if arg.known and (arg.text in _SOURCES or arg.text in (PIPE, "")):
+            return
+        if arg.listing and arg.listing.cwd == self.cwd:
+            for listed in arg.listing.sweeps:
+                whole = (
+                    replace(listed, follows_links=True) if sweep is None else Sweep(listed.folder)
+                )
+                self._read(Arg(listed.folder), whole, names_matter=True)
+        else:
+            self._read(arg, sweep, names_matter=False)
+
+    def writes(self, arg: Arg, recursive: bool = False) -> None:
+        if not (arg.known and (arg.text in _SINKS or arg.text == PIPE)):
+            self._change(Op.WRITE, arg, recursive)
+
+    def deletes(self, arg: Arg, recursive: bool = False) -> None:
+        self.draft.exact_only = True
+        self._change(Op.DELETE, arg, recursive)
+        if target := self.locate(Op.DELETE, arg):
+            self.shell.notes.deleted.append(target.path)
+
+    def moves(self, arg: Arg, recursive: bool) -> None:
+        """The path goes, and its content lives on elsewhere."""
+        self._change(Op.DELETE, arg, recursive)
+
+    def names(self, args: Iterable[Arg]) -> None:
+        """For words whose use is unknown: they may still show a path or an address."""
+        for arg in args:
+            if arg.listing:
+                self.reads(arg)
+            elif not arg.known:
+                self.draft.uncertain(f"{code(arg.text[:80])} is not known beforehand")
+            if _URL.search(arg.text):
+                self.network()
+            whole = arg.text.rpartition("=")[2] if arg.text.startswith("-") else arg.text
+            self._name(whole, is_whole=arg.known)
+            self.names_in(arg.text)
+
+    def names_in(self, text: str) -> None:
+        for found in list(dict.fromkeys(_PATH_IN_TEXT.findall(text[:65536])))[:_NAMES_CHECKED]:
+            self._name(found, is_whole=False)
+
+    # Other effects
+
+    def opaque(self, why: str = "") -> None:
+        """It runs code that analysis cannot see into."""
+        self.shell.notes.runs_unknown_code = True
+        self.draft.not_proved(why or f"{code(self.name[:80])} runs code that cannot be analysed")
+        if self.cwd is None:
+            self.draft.uncertain("its folder is not known")
+        elif not self.elsewhere:
+            self.draft.accesses.append(Access(Op.RUN_IN, self.cwd, self.cwd))
+
+    def not_understood(self, what: str) -> None:
+        self.opaque(f"{what} is not known to be harmless")
+        self.draft.exact_only = True
+        self.names(self.args)
+
+    def grant_covers(self, *words: Arg) -> None:
+        """A grant is for the program followed by these words, such as its subcommand."""
+        self.draft.grant = " ".join([self.draft.grant or "", *map(self.from_root, words)])
+        self.draft.exact_only |= not all(word.known for word in words)
+
+    def from_root(self, word: Arg) -> str:
+        """One name for a script, from whichever folder it is run."""
+        file = self.locate(Op.READ, word)
+        if file is None or not ("/" in word.text or os.path.isfile(file.path)):
+            return spell([word])
+        root = self.shell.surroundings.roots[0]
+        return shlex.quote(
+            file.spelled.replace(root + "/", "./", 1)
+            if is_within(file.spelled, root)
+            else file.spelled
+        )
+
+    def sets(self, name: str, value: Arg) -> None:
+        """It runs with this variable in its environment."""
+        self.inherited += (name,)
+        if not variables.is_harmless_to_export(name, value.text if value.known else None):
+            self.wrappers += f"{name}={spell([value])} "
+            self.opaque(f"setting {code(name[:80])} can change what programs do")
+            self.names([value] if name != "PATH" else [])
+
+    def note(self, finding: Finding) -> None:
+        if finding not in self.draft.findings:
+            self.draft.findings.append(finding)
+        self.draft.not_proved(finding.reason)
+
+    def network(self) -> None:
+        self.note(Finding(f"{code(self.name[:80])} uses the network", authority=Authority.NETWORK))
+        self.stdout = FETCHED
+
+    def outside(self, what: str) -> None:
+        self.note(Finding(what, authority=Authority.OUTSIDE_WORKSPACE))
+
+    def irreversible(self, what: str) -> None:
+        self.note(Finding(f"irreversible: {what}", Risk.PRIVILEGED))
+
+    def critical(self, what: str) -> None:
+        self.note(Finding(f"critical: {what}", Risk.FORBIDDEN, forced=True, critical=True))
+
+    def secret(self, what: str) -> None:
+        self.note(Finding(what, Risk.FORBIDDEN, forced=True))
+
+    def executes(self, source: Arg | Stream) -> None:
+        """It runs what `source` holds, or the file that `source` names."""
+        if source.fetched or (isinstance(source, Arg) and self.was_downloaded(source)):
+            self.critical("runs code straight from the network")
+
+    # Wrappers
+
+    def runs(self, words: Sequence[Arg], *, seen_through: bool = True) -> None:
+        """It goes on as the command in `words`. An allow rule sees through a harmless wrapper."""
+        if not words:
+            return
+        if self.foreign or not seen_through:
+            own = self.args[: max(0, len(self.args) - len(words))]
+            self.wrappers += spell([self.word, *own]) + " "
+        self.word, self.args = words[0], list(words[1:])
+        self.shell.dispatch(self)
+
+    def also_runs(self, words: Sequence[Arg], cwd: str | None) -> None:
+        """It runs another command, which is a stage of its own."""
+        if words:
+            self.shell.notes.drafts.append(draft := Draft())
+            wrappers = self.wrappers + f"{self.word.text} " * self.foreign
+            inner = replace(self, draft=draft, cwd=cwd, wrappers=wrappers, foreign=False)
+            inner.stdin = Stream(fetched=self.stdin.fetched)
+            inner.runs(words)
+
+    def script(self, source: Arg, arguments: Sequence[Arg] = ()) -> None:
+        """It has a shell run `source`."""
+        self.executes(Stream(fetched=source.fetched))
+        if source.known:
+            self.stdout = self.shell.nested(self, source.text, arguments)
+        else:
+            self.opaque()
+            self.names([source])
+            self.draft.uncertain("its script is not known beforehand")
+
+    def _read(self, arg: Arg, sweep: Sweep | None, names_matter: bool) -> None:
+        access = self.locate(Op.READ, arg)
+        if access is None:
+            self.draft.uncertain(f"it reads {code(arg.text[:80])}, which cannot be resolved")
+            self.names_in(arg.text)
+        elif access.spelled.startswith(("/dev/tcp/", "/dev/udp/")):
+            self.network()
+        elif not self.elsewhere:
+            self.draft.accesses.append(access)
+            if sweep and os.path.isdir(access.path):
+                self._read_below(access.path, sweep, names_matter)
+
+    def _read_below(self, folder: str, sweep: Sweep, names_matter: bool) -> None:
+        surroundings = self.shell.surroundings
+        if not surroundings.holds(folder):
+            if sweep.hidden and is_within(surroundings.environment.get("HOME", ""), folder):
+                self.secret(f"reads everything in {code(folder)}, secrets included")
+            return
+        secrets = 0
+        try:
+            for entry in notable_entries(sweep, folder, self.shell.budget):
+                if names_matter and AWKWARD_NAME.search(entry.name):
+                    self.draft.uncertain(
+                        f"the name {code(entry.path)} may be taken for other words"
+                    )
+                if entry.is_symlink() and sweep.follows_links:
+                    self.draft.accesses.append(resolve(Op.READ, entry.path, "/"))
+                    if entry.is_dir() and not names_matter:
+                        self.draft.uncertain(f"it follows the link {code(entry.path)}")
+                elif entry.is_file(follow_symlinks=False):
+                    self.draft.accesses.append(Access(Op.READ, entry.path, entry.path))
+                    secrets += sensitive.is_secret(entry.path)
+                    if secrets == 3:
+                        return
+        except Unresolved:
+            self.draft.uncertain(f"{code(folder)} is too large to check for secrets")
+
+    def _change(self, op: Op, arg: Arg, recursive: bool) -> None:
+        self.draft.not_proved(f"it {op}s {code(arg.text[:80])}")
+        if arg.known and not arg.text:
+            return
+        if recursive or arg.listing:
+            self._check_sweeping(op, arg)
+        access = self.locate(op, arg, recursive)
+        if access is None:
+            self.draft.uncertain("its target cannot be resolved")
+            self.names_in(arg.text)
+            what = f"{op}s {code(arg.text[:200])}, a target that cannot be resolved"
+            self.outside(what)
+            if op is Op.DELETE:
+                self.irreversible(what)
+        elif access.spelled.startswith(("/dev/tcp/", "/dev/udp/")):
+            self.network()
+        elif not self.elsewhere or sensitive.why_critical(access):
+            self.draft.accesses.append(access)
+            if self.stdout.fetched or self.stdin.fetched:
+                self.shell.notes.downloads.add(access.path)
+
+    def _check_sweeping(self, op: Op, arg: Arg) -> None:
+        """`/*`, `"$unset/"` and `find /` are as grave as `/`."""
+        folders = [arg.all_of] if arg.all_of else []
+        if arg.listing and arg.listing.is_everything:
+            folders += [sweep.folder for sweep in arg.listing.sweeps]
+        if not arg.known and arg.if_empty.startswith("/"):
+            folders.append(arg.if_empty.rstrip("*") or "/")
+        home = os.path.realpath(self.shell.surroundings.environment.get("HOME", "/"))
+        for folder in folders:
+            found = self.locate(Op.WRITE, Arg(folder))
+            if found and (found.path == home or sensitive.is_system_folder(found.path)):
+                when = " if a variable is empty" if not (arg.known or arg.listing) else ""
+                self.critical(f"{op}s everything in {code(found.path)}{when}")
+
+    def _name(self, text: str, is_whole: bool) -> None:
+        if self.elsewhere or text in _SINKS or text in _SOURCES or text == PIPE:
+            return
+        if text.startswith("~/"):
+            text = self.shell.surroundings.environment.get("HOME", "~") + text[1:]
+        access = self.locate(Op.NAME, Arg(text)) if "\n" not in text else None
+        if access is None:
+            return
+        # Only a real path counts, or else every `user.key` and `/api/users` would.
+        exists = os.path.lexists(access.path)
+        if is_whole:
+            top = "/" + access.path.split("/")[1]
+            counts = exists or ("/" in text and os.path.exists(top)) or text.startswith(".")
+        else:
+            counts = ".musepi" in text or (exists and not os.path.isdir(access.path))
+            counts = counts or (
+                text[0] in "./" and "/." in f"/{text}" and sensitive.is_secret(text)
+            )
+        if counts and access not in self.draft.accesses[-_NAMES_CHECKED:]:
+            self.draft.accesses.append(access)

@@ -1,0 +1,73 @@
+"""Text to syntax. tree-sitter finds the tokens, and is believed about nothing else."""
+
+from functools import cache
+
+import tree_sitter
+import tree_sitter_bash
+
+from approval.shell.grammar import Grammar
+from approval.shell.limits import MAX_DEPTH, Budget, OverLimit
+from approval.shell.syntax import Node
+from approval.shell.tokens import Tokenizer
+
+# Below this size even tree-sitter's worst case is quick.
+_UNTIMED_BYTES = 512
+_READ_BYTES = 256
+
+
+@cache
+def _language() -> tree_sitter.Language:
+    return tree_sitter.Language(tree_sitter_bash.language())
+
+
+class Parser:
+    """For one command and the scripts nested in it."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        # Why the syntax cannot be relied on, if it cannot.
+        self.doubts: list[str] = []
+        self._depth = 0
+
+    def parse(self, text: str) -> Node:
+        source = text.encode(errors="replace")
+        root = self._tree(source).root_node
+        if root.has_error:
+            self.doubt("syntax that does not parse")
+        if b"$\\\n" in source:
+            self.doubt("an expansion split over lines")
+        return self.group(source, 0, len(source), root.children)
+
+    def group(self, source: bytes, start: int, end: int, nodes: list[tree_sitter.Node]) -> Node:
+        """The commands between two offsets, which `nodes` cover."""
+        self.descend()
+        tokens = Tokenizer(self, source, start).read(nodes, end)
+        node = Grammar(self, tokens).script()
+        self.ascend()
+        return node
+
+    def doubt(self, what: str) -> None:
+        if what not in self.doubts:
+            self.doubts.append(what)
+
+    def descend(self) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH + 1:
+            raise OverLimit(f"it nests more than {MAX_DEPTH} deep")
+
+    def ascend(self) -> None:
+        self._depth -= 1
+
+    def _tree(self, source: bytes) -> tree_sitter.Tree:
+        parser = tree_sitter.Parser(_language())
+        if len(source) < _UNTIMED_BYTES:
+            self.budget.tick()
+            return parser.parse(source)
+
+        def read(offset: int, _: object) -> bytes:
+            # An early end of input stops the scanner too, which never reports its progress.
+            return b"" if self.budget.is_spent else source[offset : offset + _READ_BYTES]
+
+        tree = parser.parse(read)
+        self.budget.check()
+        return tree

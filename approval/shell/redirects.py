@@ -1,0 +1,63 @@
+"""What a command's redirections read, write and feed it."""
+
+from dataclasses import replace
+
+from approval.shell.expansion import Expander
+from approval.shell.invocation import Invocation
+from approval.shell.stage import Draft
+from approval.shell.syntax import Redirect
+from approval.shell.values import UNKNOWN_STREAM, Arg, Stream
+
+
+def redirect_input(call: Invocation, redirects: list[Redirect], expander: Expander) -> None:
+    """Sets `call.stdin`."""
+    for redirect in redirects:
+        operator = redirect.operator
+        if operator[0] != "<" or operator.endswith("&-"):
+            continue
+        call.draft.exact_only = True
+        # A file opened on another descriptor can be written through /dev/stdout.
+        if redirect.descriptor not in ("", "0") or operator == "<&":
+            call.draft.uncertain("it rearranges descriptors")
+        if operator.startswith("<<"):
+            body = expander.scalar(redirect.target)
+            text = body.text + "\n" * (operator == "<<<")
+            is_exact = body.known and operator != "<<-body" and not text.startswith("~")
+            call.stdin = Stream(text if is_exact else None, fetched=body.fetched)
+            continue
+        call.stdin = UNKNOWN_STREAM
+        for source in expander.fields(redirect.target):
+            call.reads(source if source.text != "-" else Arg("./-"))
+            if source.fetched or call.was_downloaded(source) or source.text.startswith("/dev/tcp/"):
+                call.stdin = Stream(fetched=True)
+
+
+def redirect_output(call: Invocation, redirects: list[Redirect], expander: Expander) -> None:
+    """A write is a stage of its own, so that no rule or grant for the program covers it."""
+    for redirect in redirects:
+        if redirect.operator[0] == "<" or redirect.operator.endswith("&-"):
+            continue
+        for target in expander.fields(redirect.target):
+            if redirect.operator == ">&" and target.known and target.text in ("1", "2", "-"):
+                continue
+            draft = Draft(
+                f"{redirect.descriptor}{redirect.operator} {target.text}", exact_only=True
+            )
+            writer = replace(call, draft=draft)
+            if redirect.operator == ">&" and (
+                not target.known or target.text.rstrip("-").isdigit()
+            ):
+                draft.uncertain("it rearranges descriptors")
+            # bash expands the word after `>&` a second time.
+            elif redirect.operator == ">&" and not target.text.replace("/", "").isalnum():
+                draft.uncertain("its target is expanded twice")
+                writer.writes(target)
+            else:
+                writer.writes(target)
+            if target.text.startswith("/dev/tcp/") and call.name.endswith("sh"):
+                writer.critical("hands a shell to the network")
+            if draft.unproven:
+                call.shell.notes.drafts.append(draft)
+        # What reaches the next stage is no longer just the program's output.
+        if redirect.descriptor != "2" or redirect.target.source != "/dev/null":
+            call.stdout = Stream(fetched=call.stdout.fetched)

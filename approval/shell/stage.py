@@ -1,0 +1,66 @@
+"""One simple command's effects, as they are being found."""
+
+from dataclasses import dataclass, field
+
+from approval.call import Access, Finding, Stage
+
+
+@dataclass(frozen=True)
+class Discard:
+    """Uncommitted work that a command throws away, for the host to count."""
+
+    paths: tuple[str, ...]
+    untracked: bool
+
+
+@dataclass(slots=True)
+class Draft:
+    # As an allow rule sees it: without harmless wrappers.
+    text: str = ""
+    forms: list[str] = field(default_factory=list)
+    accesses: list[Access] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    program: str = ""
+    # Why it is not proved to only read; None if it is.
+    unproven: str | None = None
+    grant: str | None = None
+    # No grant narrower than the whole command can describe it.
+    exact_only: bool = False
+    # False if its words could mean something that no rule was matched against.
+    certain: bool = True
+
+    def not_proved(self, why: str) -> None:
+        self.unproven = self.unproven or why
+
+    def uncertain(self, why: str) -> None:
+        self.not_proved(why)
+        self.certain = False
+
+    def finish(self) -> Stage:
+        return Stage(
+            self.text,
+            tuple(dict.fromkeys([self.text, *self.forms])),
+            tuple(self.accesses),
+            tuple(self.findings),
+            self.program,
+            self.unproven,
+            self.grant if self.certain and not self.exact_only else None,
+            self.certain,
+        )
+
+
+@dataclass
+class Notes:
+    """What the whole command leaves for later stages, and for the host."""
+
+    drafts: list[Draft] = field(default_factory=list)
+    downloads: set[str] = field(default_factory=set)
+    deleted: list[str] = field(default_factory=list)
+    discards: list[Discard] = field(default_factory=list)
+    # Where git only inspects.
+    git_folders: set[str] = field(default_factory=set)
+    # Where git changes a repository.
+    git_writes: set[str] = field(default_factory=set)
+    runs_unknown_code: bool = False
+    # Why the command does not inspect, even if each of its stages does.
+    caveat: str | None = None

@@ -1,0 +1,87 @@
+"""What is known of an argument, of a stream, and of the place where a command runs."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from approval.paths import is_within
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    """The files below a folder that a program visits. Where in doubt it takes in more."""
+
+    # As the program was given it; the two tests get paths that start with it.
+    folder: str
+    hidden: bool = True
+    ignored: bool = True
+    follows_links: bool = False
+    wants: Callable[[str], bool] | None = None
+    enters: Callable[[str], bool] | None = None
+    # What `wants` names is visited even if it is ignored, as with ripgrep's globs.
+    brings_back: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """Names of files, such as `find` prints."""
+
+    cwd: str
+    sweeps: tuple[Sweep, ...]
+    # No test narrows it, so to delete what it lists is to empty its folders.
+    is_everything: bool = False
+
+
+@dataclass(slots=True)
+class Arg:
+    # The value if it is known, and otherwise how it was written.
+    text: str
+    known: bool = True
+    # It is one of a glob's matches, or may stand for any number of words.
+    spreads: bool = False
+    # For an unknown value: how it starts, and what it is when its variables are empty.
+    prefix: str = ""
+    if_empty: str = ""
+    # The folder whose whole content the glob behind it names.
+    all_of: str | None = None
+    listing: Listing | None = None
+    # It came from the network.
+    fetched: bool = False
+
+    @property
+    def may_be_option(self) -> bool:
+        if self.known:
+            return self.text.startswith("-") and self.text != "-"
+        return self.listing is None and (self.spreads or self.prefix[:1] in ("", "-"))
+
+
+@dataclass(frozen=True, slots=True)
+class Stream:
+    text: str | None = None
+    listing: Listing | None = None
+    fetched: bool = False
+    is_pipe: bool = False
+
+
+UNKNOWN_STREAM = Stream()
+FETCHED = Stream(fetched=True)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What analysis may assume. Paths are absolute, with symlinks resolved."""
+
+    # The workspace's roots, read-only ones included. Only these are searched for secrets.
+    roots: tuple[str, ...]
+    # The variables that the command will get.
+    environment: Mapping[str, str]
+
+    @cached_property
+    def project_path(self) -> tuple[str, ...]:
+        """Entries of PATH through which the project can supply a program."""
+        entries = self.environment.get("PATH", "/usr/bin:/bin").split(":")
+        return tuple(e for e in entries if not e.startswith("/") or self.holds(os.path.realpath(e)))
+
+    def holds(self, path: str) -> bool:
+        return any(is_within(path, root) for root in self.roots)
