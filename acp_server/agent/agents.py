@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from acp_server.agent import instructions
-from acp_server.agent.events import Notice, PlanChanged, Stop
+from acp_server.agent import instructions, slash
+from acp_server.agent.context import tool_context
+from acp_server.agent.events import Notice, PlanChanged, Stop, Text
 from acp_server.agent.gate import Gate
 from acp_server.agent.loop import Loop
 from acp_server.agent.session import Session
@@ -18,7 +19,6 @@ from acp_server.providers.conversation import (
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError
-from acp_server.tools import base
 from acp_server.tools.base import PlanStep, Result, Tool
 from acp_server.tools.builtin import BUILT_IN, READERS
 from approval.modes import Mode
@@ -33,14 +33,7 @@ class _Agent:
         self._boundary = boundary
         self._depth = depth
         config, tools = session.config, _tools_for(boundary, depth)
-        context = base.Context(
-            cwd=config.cwd,
-            files=session.files,
-            workspace=lambda: config.in_force.policy.workspace,
-            environment=lambda: config.child_environment,
-            show_plan=self._show_plan,
-            delegate=self._delegate,
-        )
+        context = tool_context(config, session.files, self._show_plan, self._delegate)
         self._gate = Gate(session, context, tools, boundary)
         self._loop = Loop(session, self._gate, tools, aloud=boundary is None)
         self._base_prompt = ""
@@ -68,6 +61,9 @@ class RootAgent(_Agent):
         session, config = self._session, self._session.config
         if isinstance(parts[0], Typed) and parts[0].is_command:
             return await self._run_typed_command(parts[0].text[1:].strip())
+        if isinstance(parts[0], Typed) and (found := slash.recognise(parts[0].text)):
+            session.frontend.emit(Text(await found[0].answer(session, found[1]) + "\n"))
+            return Stop.END_TURN
         if config.with_project.merged.settings.model_roles != config.settings.model_roles:
             async with session.asking:
                 await offer_trust(session)

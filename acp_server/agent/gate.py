@@ -10,8 +10,9 @@ import anyio
 import anyio.lowlevel
 
 from acp_server.agent import wording
+from acp_server.agent.asking import ask_person
 from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff
-from acp_server.agent.frontend import NoAnswer, Question
+from acp_server.agent.judge import judge
 from acp_server.agent.live_output import live_output
 from acp_server.agent.session import Session
 from acp_server.agent.trust import offer_trust
@@ -21,12 +22,13 @@ from acp_server.host.disk import explain
 from acp_server.host.files import EditorError
 from acp_server.providers.conversation import ToolCall
 from acp_server.tools.base import Context, Description, Lane, Result, Tool, ToolError
-from approval.decide import Decision, Outcome, decide
+from approval.decision import Decision, Outcome
 from approval.display import code
 from approval.paths import PathError
 from approval.policy import Boundary
 
 _MAX_ROUNDS = 5
+_CHANGED = "What this call would do has changed since you approved it."
 
 _log = logging.getLogger(__name__)
 
@@ -116,7 +118,10 @@ class Gate:
                 if judged.awaits_trust:
                     await offer_trust(self._session)
                 elif judged.decision.outcome is not Outcome.ALLOW:
-                    await self._ask(tool, judged, passage, again=approved is not None)
+                    notes = [_CHANGED] if approved else []
+                    await ask_person(
+                        self._session, passage.card, judged.described, judged.decision, notes
+                    )
                     approved = judged.described
         raise ToolError("Not run: what this call would do kept changing while it waited.")
 
@@ -126,37 +131,18 @@ class Gate:
         passage.card = self._filled(passage.card, described)
         self._announce(passage)
 
-        config, awaits_trust = self._session.config, False
-        decision = decide(described.call, config.in_force.policy, self._boundary)
-        if not config.trusted:
-            with_project = decide(described.call, config.with_project.policy, self._boundary)
-            may_offer = not (self._boundary or self._session.trust_declined)
-            awaits_trust = may_offer and with_project.outcome < decision.outcome
-            decision = max(decision, with_project, key=lambda either: either.outcome)
-
+        config = self._session.config
+        judgement = judge(described.call, config, self._boundary)
+        if config.grants.trouble:
+            self._session.warn_once([f"Stored grants are not used: {code(config.grants.trouble)}"])
+        may_offer = not (self._boundary or self._session.trust_declined)
+        decision, awaits_trust = judgement.decision, may_offer and judgement.trust_matters
         if decision.outcome is Outcome.DENY and not awaits_trust:
-            raise Refused(wording.refusal(decision))
+            raise Refused(wording.every_reason(decision))
         is_open = config.in_force.policy.workspace.is_open
         if described.problem and all(map(is_open, described.call.accesses)):
             raise ToolError(described.problem)
         return _Judged(described, decision, awaits_trust)
-
-    async def _ask(self, tool: Tool[Any], judged: _Judged, passage: _Passage, again: bool) -> None:
-        """Returns only on a yes."""
-        details = judged.described.details
-        if judged.described.problem:
-            problem = code(judged.described.problem)
-            details += (f"It will change nothing. A yes only tells the model: {problem}",)
-        if again:
-            details += ("What this call would do has changed since you approved it.",)
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        paragraphs = wording.question(tool.name, judged.decision, details)
-        answer = await self._frontend.ask(Question(passage.card, paragraphs))
-        if isinstance(answer, NoAnswer):
-            raise ToolError(f"Not run: it needs approval, and {answer.cause}.")
-        if not answer.choice.allows:
-            feedback = f" They said: {answer.feedback}" if answer.feedback else ""
-            raise ToolError(f"The user rejected this call, so it was not run.{feedback}")
 
     async def _run(
         self, tool: Tool[Any], args: Any, described: Description, passage: _Passage, why: str | None

@@ -1,13 +1,16 @@
 """How a decision is put to a person."""
 
-from approval.decide import BUILT_IN, Decision
+from acp_server.config.grants import FOR_SESSION
+from approval.decision import BUILT_IN, Decision
 from approval.display import code
+
+_REASONS_SHOWN = 16
 
 
 def question(tool: str, decision: Decision, details: tuple[str, ...]) -> tuple[str, ...]:
     return (
         f"Allow tool: {tool}",
-        f"Reason: {'; '.join([_sourced(decision), *decision.reasons[1:]])}",
+        f"Reason: {every_reason(decision)}",
         f"Risk: {decision.classified.risk.label}",
         f"Authority: {decision.classified.authority.label}",
         *details,
@@ -21,11 +24,15 @@ def unasked(decision: Decision) -> str:
     )
 
 
-def refusal(decision: Decision) -> str:
-    return "; ".join([_sourced(decision), *decision.reasons[1:]])
+def every_reason(decision: Decision) -> str:
+    """A glob can give thousands; the gravest come first."""
+    others, left_out = decision.reasons[1:_REASONS_SHOWN], len(decision.reasons) - _REASONS_SHOWN
+    return "; ".join([_sourced(decision), *others, *[f"and {left_out:,} more"] * (left_out > 0)])
 
 
 def _sourced(decision: Decision) -> str:
     if decision.source in (BUILT_IN, "default"):
         return decision.reason
+    if decision.source == FOR_SESSION:
+        return f"{decision.reason} for this session"
     return f"{decision.reason} (set by {code(decision.source)})"

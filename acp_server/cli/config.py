@@ -5,14 +5,19 @@ import sys
 from argparse import Namespace
 
 from acp_server.cli import flags
-from acp_server.cli.exit_codes import Exit
+from acp_server.cli.exit_codes import Exit, UsageError
 from acp_server.config.configuration import Configuration
 from acp_server.config.document import dotted
+from acp_server.config.foreign import read_foreign
 from acp_server.config.layers import MODE, Entry, Origin
+from acp_server.config.locations import AgentFolder
+from acp_server.config.writing import merge_into
 from approval.display import one_line
 
 
 def main(args: Namespace) -> Exit:
+    if args.action == "import":
+        return _import(args.file)
     config = flags.configuration(args)
     entries, waiting = _effective(config), [] if config.trusted else config.project_entries
     waiting = [entry for entry in waiting if entry not in entries]
@@ -27,6 +32,17 @@ def main(args: Namespace) -> Exit:
             print("`musepi trust` accepts them.")
     for warning in config.warnings:
         print(f"musepi: {warning}", file=sys.stderr)
+    return Exit.DONE
+
+
+def _import(file: str | None) -> Exit:
+    if file is None:
+        raise UsageError("config import needs a FILE")
+    imported, destination = read_foreign(file), AgentFolder.locate().config
+    merge_into(destination, imported.settings)
+    print(one_line(f"Added to {destination}: {', '.join(imported.settings) or 'nothing'}"))
+    for remark in imported.remarks:
+        print(remark)
     return Exit.DONE
 
 

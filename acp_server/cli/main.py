@@ -53,6 +53,21 @@ def _parser() -> _Parser:
 
     config = command("config", "print each setting and the layer that set it", settings, place)
     config.add_argument("--json", action="store_true", help="print JSON")
+    config.add_argument(
+        "action", nargs="?", choices=["import"], help="add FILE to the global config"
+    )
+    config.add_argument(
+        "file", nargs="?", help="a command-approval.jsonc, or Crystal's config.json"
+    )
+
+    check = command("check", "explain the decision on a command, and run nothing", settings, place)
+    check.add_argument("text", nargs="?", metavar="COMMAND", help="the command, in quotes")
+    check.add_argument("--json", action="store_true", help="print JSON")
+    check.add_argument("--batch", action="store_true", help="JSON Lines in, JSON Lines out")
+
+    grants = command("grants", "list, add or revoke lasting grants", place)
+    grants.add_argument("action", nargs="?", choices=["list", "keep", "revoke"], default="list")
+    grants.add_argument("subjects", nargs="*", metavar="COMMAND|ID", help="or `all`, to revoke")
 
     trust = command("trust", "trust the project's settings until they change", place)
     trust.add_argument("--revoke", action="store_true", help="withdraw the trust")

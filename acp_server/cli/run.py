@@ -21,6 +21,7 @@ from acp_server.cli.terminal import TextReport, ask_on_terminal
 from acp_server.config.configuration import Configuration
 from acp_server.config.document import ConfigError
 from acp_server.config.models import NoModel
+from acp_server.host.store import StoreError
 from acp_server.providers.conversation import Context, Part, Typed
 from acp_server.providers.errors import ProviderError
 
@@ -86,7 +87,7 @@ class _Run:
             try:
                 stop = await self._session.prompt(prompt)
                 code, message = _EXITS[stop], _ENDINGS.get(stop)
-            except (NoModel, ConfigError) as error:
+            except (NoModel, ConfigError, StoreError) as error:
                 code, message = Exit.USAGE, str(error)
             except ProviderError as error:
                 code, message = Exit.MODEL_FAILURE, str(error)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from acp_server.config.document import ConfigError, Document, Key, load_document
+from acp_server.config.grants import Grants
 from acp_server.config.layers import (
-    MODE,
-    TOOL_POLICIES,
     Entry,
     Layer,
     Merged,
@@ -18,13 +17,14 @@ from acp_server.config.layers import (
 )
 from acp_server.config.locations import AgentFolder, project_config
 from acp_server.config.models import Catalogue
+from acp_server.config.policy import policy_from
 from acp_server.config.settings import Settings
 from acp_server.config.trust import ProjectTrust
 from acp_server.host.environment import child_environment
 from acp_server.host.store import StoreError
 from approval.display import code
 from approval.modes import Mode, stricter_mode
-from approval.policy import Policy, Stance, ToolPolicy
+from approval.policy import Policy
 from approval.workspace import Workspace
 
 
@@ -54,6 +54,7 @@ class Configuration:
         self.roots = (cwd, *extra_roots)
         self.project_file = project_config(cwd)
         self.catalogue = Catalogue(self.folder.models)
+        self.grants = Grants(self.folder.grants, cwd)
         self._launch = launch
         self._picked: dict[Key, Entry] = {}
 
@@ -142,13 +143,9 @@ class Configuration:
             read_only_roots=tuple(settings.tools.read_only_roots),
             policy_files=_every_name(guarded) if settings.self_protection.enabled else (),
             credentials=_every_name([self.folder.models]),
+            unmade=() if os.path.exists(self.project_file) else _every_name([self.project_file]),
         )
-        tools = {
-            str(entry.key[-1]): ToolPolicy(Stance(entry.value), entry.source)
-            for entry in merged.entries(TOOL_POLICIES)
-        }
-        policy = Policy(workspace, settings.tools.approval_mode, merged.source(MODE), tools)
-        return View(merged, policy)
+        return View(merged, policy_from(merged, workspace))
 
 
 def _load(path: str) -> Document:

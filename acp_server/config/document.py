@@ -61,9 +61,10 @@ def load_document(path: str, *, dotted_keys: bool = False) -> Document | None:
         data = read_file(path, _FILE_BYTES)
     except OSError as error:
         raise ConfigError(explain(error)) from None
-    if data is None:
-        return None
+    return None if data is None else parse_document(path, data, dotted_keys=dotted_keys)
 
+
+def parse_document(path: str, data: bytes, *, dotted_keys: bool) -> Document:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 

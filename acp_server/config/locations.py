@@ -29,8 +29,12 @@ class AgentFolder:
         return self.file("trust.json")
 
     @property
+    def grants(self) -> str:
+        return self.file("permissions.json")
+
+    @property
     def policy_files(self) -> tuple[str, ...]:
-        return self.config, self.models, self.trust
+        return self.config, self.models, self.trust, self.grants
 
 
 def project_config(cwd: str) -> str:

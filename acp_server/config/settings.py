@@ -6,11 +6,12 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from acp_server.config.shapes import AnyCase, Section, StrictSection
 from approval.modes import Mode, parse_mode
+from approval.rules import compile_pattern
 
 OFFERED_MODES = {
     Mode.PLAN: "Reads the workspace and changes nothing",
     Mode.ALWAYS_ASK: "Asks before every change and command, and remembers no answer",
-    Mode.DEFAULT: "Asks before every change and command",
+    Mode.DEFAULT: "Asks before changes and commands that you have not granted",
     Mode.EDIT: "Edits workspace files unasked; asks before anything else",
     Mode.WRITE: "As edit, and also runs other tools of tier write unasked",
     Mode.YOLO: "Runs everything unasked, destructive commands included",
@@ -29,14 +30,12 @@ def offered_mode(text: object) -> Mode:
     return mode
 
 
-def _refuse_rules(rules: list[Any]) -> list[Any]:
-    if rules:
-        raise ValueError("this version cannot enforce command rules; use tools.approval.bash")
-    return rules
+def _regular_expression(pattern: str) -> str:
+    compile_pattern(pattern)
+    return pattern
 
 
 Text = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$")]
-Rules = Annotated[list[Any], AfterValidator(_refuse_rules)]
 
 
 class Tools(Section):
@@ -60,15 +59,27 @@ class SelfProtection(StrictSection):
     enabled: bool = True
 
 
+class RuleEntry(StrictSection):
+    match: Annotated[Text, AfterValidator(_regular_expression)]
+    reason: Text | None = None
+    scope: Annotated[Literal["command", "segment"], AnyCase] = "command"
+    priority: int = 0
+
+
+class BashPattern(Section):
+    match: Text
+    approval: Annotated[Literal["allow", "prompt", "deny"], AnyCase]
+
+
 class RuleLists(StrictSection):
-    deny: Rules = Field(default_factory=list)
-    ask: Rules = Field(default_factory=list)
-    review: Rules = Field(default_factory=list)
-    allow: Rules = Field(default_factory=list)
+    deny: list[RuleEntry] = Field(default_factory=list)
+    ask: list[RuleEntry] = Field(default_factory=list)
+    review: list[RuleEntry] = Field(default_factory=list)
+    allow: list[RuleEntry] = Field(default_factory=list)
 
 
 class Bash(Section):
-    patterns: Rules = Field(default_factory=list)
+    patterns: list[BashPattern] = Field(default_factory=list)
 
 
 class ApprovalModel(StrictSection):

@@ -1,17 +1,39 @@
 """Asking git about a checkout without running any program that its config names."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from acp_server.host.process import capture
+from approval.disk.repository import find_repository
+from approval.paths import is_within
 
 _SECONDS = 10
-_ALWAYS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
+_MAX_SUBMODULES = 256
+_MAX_PATHS = 200
+_FATAL = 128
+_OFFLINE = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+_ALWAYS = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "safe.bareRepository": "explicit",
+}
+# git cannot be told to drop an external diff, only to use another.
+_PLAIN_DIFF = 'f() { diff -u -L "a/$1" -L "b/$1" -- "$2" "$5"; true; }; f'
+_HARMLESS_INSTEAD = {
+    r"filter\..*\.(clean|smudge|process)": "",
+    r"filter\..*\.required|diff\..*\.cachetextconv|log\.showsignature": "false",
+    r"diff\..*\.textconv": "cat",
+    r"diff\.external|diff\..*\.command": _PLAIN_DIFF,
+    r"gpg\.(.*\.)?program|merge\..*\.driver": "false",
+}
 
 
 class GitError(Exception):
-    pass
+    def __init__(self, cause: str, status: int | None = None) -> None:
+        super().__init__(cause)
+        self.status = status
 
 
 @dataclass(frozen=True)
@@ -25,9 +47,11 @@ class Uncommitted:
 async def uncommitted(checkout: str, paths: Sequence[str], env: Mapping[str, str]) -> Uncommitted:
     """The files at or below `paths` that git could not bring back. Ignored ones are left out."""
     arguments = ["--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall"]
-    arguments += ["--ignore-submodules=dirty", "--", *paths]
+    arguments += ["--ignore-submodules=dirty", "--", *(paths if len(paths) < _MAX_PATHS else ())]
     listing = await _git(arguments, checkout, await inert_environment(checkout, env))
     entries = [(entry[:2], os.path.join(checkout, entry[3:])) for entry in listing]
+    if len(paths) >= _MAX_PATHS:
+        entries = [e for e in entries if any(is_within(e[1], path) for path in paths)]
     return Uncommitted(
         modified=tuple(path for state, path in entries if state != "??" and "D" not in state),
         untracked=tuple(path for state, path in entries if state == "??"),
@@ -35,19 +59,48 @@ async def uncommitted(checkout: str, paths: Sequence[str], env: Mapping[str, str
 
 
 async def inert_environment(folder: str, env: Mapping[str, str]) -> dict[str, str]:
-    """`env`, with overrides for the settings through which `git status` runs programs."""
-    names = await _git(["config", "--list", "--name-only", "-z"], folder, env)
-    filters = {
-        name: "false" if name.endswith(".required") else ""
-        for name in names
-        if name.startswith("filter.")
-    }
+    """`env`, with an override for each setting through which a repository, or one of its
+    submodules, could make a reading command run a program. The user's own settings stay."""
+    inert = _overriding(_ALWAYS, {**env, **_OFFLINE})
+    pending = [folder]
+    for visited, checkout in enumerate(pending):
+        if visited == _MAX_SUBMODULES:
+            raise GitError(f"there are more than {_MAX_SUBMODULES} submodules")
+        listing = await _git(
+            ["config", "--list", "--show-scope", "--name-only", "-z"], checkout, inert
+        )
+        overrides = {
+            name: harmless
+            for scope, name in zip(listing[::2], listing[1::2], strict=True)
+            for pattern, harmless in _HARMLESS_INSTEAD.items()
+            if scope in ("local", "worktree") and re.fullmatch(pattern, name)
+        }
+        inert = _overriding(overrides, inert)
+        if find_repository(checkout):
+            pending += await _submodules(checkout, inert)
+    return inert
+
+
+async def _submodules(folder: str, env: Mapping[str, str]) -> list[str]:
+    try:
+        entries = await _git(["ls-files", "--stage", "-z", "--", ":/"], folder, env)
+    except GitError as error:
+        # Where there is no index to read, git has no submodule to enter either.
+        if error.status != _FATAL:
+            raise
+        return []
+    links = (entry.partition("\t")[2] for entry in entries if entry.startswith("160000 "))
+    return [
+        path for link in links if os.path.exists((path := os.path.join(folder, link)) + "/.git")
+    ]
+
+
+def _overriding(settings: Mapping[str, str], env: dict[str, str]) -> dict[str, str]:
     count = int(env.get("GIT_CONFIG_COUNT") or 0)
-    inert = {**env, "GIT_OPTIONAL_LOCKS": "0"}
-    for name, value in (_ALWAYS | filters).items():
-        inert |= {f"GIT_CONFIG_KEY_{count}": name, f"GIT_CONFIG_VALUE_{count}": value}
+    for name, value in settings.items():
+        env |= {f"GIT_CONFIG_KEY_{count}": name, f"GIT_CONFIG_VALUE_{count}": value}
         count += 1
-    return inert | {"GIT_CONFIG_COUNT": str(count)}
+    return env | {"GIT_CONFIG_COUNT": str(count)}
 
 
 async def _git(arguments: Sequence[str], folder: str, env: Mapping[str, str]) -> list[str]:
@@ -58,5 +111,6 @@ async def _git(arguments: Sequence[str], folder: str, env: Mapping[str, str]) ->
     except OSError as error:
         raise GitError(f"git did not start: {error.strerror}") from None
     if result.status != 0:
-        raise GitError(result.errors.partition("\n")[0] or f"git exited with {result.status}")
+        cause = result.errors.partition("\n")[0] or f"git exited with {result.status}"
+        raise GitError(cause, result.status)
     return [os.fsdecode(entry) for entry in result.output.split(b"\0") if entry]

@@ -31,6 +31,8 @@ class Client:
     writes_files: bool
     shows_forms: bool
     shows_terminals: bool
+    # Others show one option of each kind, under a label of their own.
+    shows_option_names: bool
 
     @classmethod
     def from_initialize(cls, params: object) -> "Client":
@@ -40,4 +42,5 @@ class Client:
             writes_files=dig(offered, "fs", "writeTextFile") is True,
             shows_forms=isinstance(dig(offered, "elicitation", "form"), dict),
             shows_terminals=dig(offered, "_meta", "terminal_output") is True,
+            shows_option_names=str(dig(params, "clientInfo", "name")).lower() == "zed",
         )

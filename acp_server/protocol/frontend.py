@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from acp_server.agent import slash
 from acp_server.agent.events import (
     Event,
     Notice,
@@ -32,6 +33,7 @@ class AcpFrontend:
         self._session_id = session_id
         self._cards = Cards(client.shows_terminals)
         self._in_paragraph = False
+        self.has_prompted = False
         self.session = Session(config, runtime, self, ClientFiles(peer, client, session_id))
         self._shown_mode = config.mode
         self._shown_options = options.config_options(self.session)
@@ -67,6 +69,17 @@ class AcpFrontend:
 
     async def ask(self, question: Question) -> Answer | NoAnswer:
         return await questions.ask(self._peer, self._client, self._session_id, question)
+
+    def show_commands(self) -> None:
+        commands = [
+            {
+                "name": c.name,
+                "description": c.description,
+                **({"input": {"hint": c.hint}} if c.hint else {}),
+            }
+            for c in slash.COMMANDS.values()
+        ]
+        self._update({"sessionUpdate": "available_commands_update", "availableCommands": commands})
 
     def _show_settings(self) -> None:
         """Clients show either the modes or the options, so both are kept in step."""

@@ -1,5 +1,7 @@
 """A question, put to the client. Only an answer that was on offer counts."""
 
+from dataclasses import replace
+
 from acp_server.agent.frontend import Answer, NoAnswer, Question
 from acp_server.protocol import cards
 from acp_server.protocol.capabilities import Client
@@ -17,6 +19,11 @@ _DISMISSED = NoAnswer("the question was cancelled")
 
 async def ask(peer: Peer, client: Client, session_id: str, question: Question) -> Answer | NoAnswer:
     by_form = client.shows_forms and question.card.kind not in _ALWAYS_BY_PERMISSION
+    if not (by_form or client.shows_option_names):
+        narrowest = {choice.kind: choice for choice in reversed(question.choices)}
+        question = replace(
+            question, choices=tuple(c for c in question.choices if c in narrowest.values())
+        )
     try:
         return await (_by_form if by_form else _by_permission)(peer, session_id, question)
     except RpcError as error:

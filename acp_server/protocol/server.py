@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import anyio
 from anyio.abc import TaskGroup
 
 from acp_server.agent.events import SettingsChanged, Stop
@@ -13,6 +14,7 @@ from acp_server.agent.session import Session
 from acp_server.config.configuration import Configuration, Launch
 from acp_server.config.document import ConfigError
 from acp_server.config.models import NoModel
+from acp_server.host.store import StoreError
 from acp_server.protocol import options, params
 from acp_server.protocol.capabilities import AUTH_METHOD, OURS, Client
 from acp_server.protocol.editor import RESOURCE_NOT_FOUND
@@ -36,7 +38,7 @@ class Server:
         self._runtime = runtime
         self._background = background
         self._client: Client | None = None
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, AcpFrontend] = {}
 
     def methods(self) -> dict[str, Method]:
         ready = self._once_initialized
@@ -59,7 +61,7 @@ class Server:
                 return await handler(raw)
             except NoModel as error:
                 raise RpcError(AUTH_REQUIRED, str(error)) from None
-            except (ConfigError, ProviderError) as error:
+            except (ConfigError, StoreError, ProviderError) as error:
                 raise RpcError(INTERNAL_ERROR, str(error)) from None
 
         return handle
@@ -74,7 +76,7 @@ class Server:
             raise invalid(f"the only authentication method is {AUTH_METHOD!r}")
         # There is no login: this only reports whether a prompt would find a model.
         if self._sessions:
-            next(reversed(self._sessions.values())).find_model()
+            next(reversed(self._sessions.values())).session.find_model()
         else:
             config = Configuration(self._launch, os.path.expanduser("~"))
             config.catalogue.resolve(config.settings.model_roles.default)
@@ -87,8 +89,9 @@ class Server:
         if request.mcp_servers:
             config.warnings.append("This version does not start MCP servers; they are ignored.")
         session_id = str(uuid.uuid4())
-        session = AcpFrontend(self._peer, self._client, session_id, config, self._runtime).session
-        self._sessions[session_id] = session
+        frontend = AcpFrontend(self._peer, self._client, session_id, config, self._runtime)
+        self._sessions[session_id], session = frontend, frontend.session
+        self._background.start_soon(self._announce_commands, frontend)
         self._background.start_soon(self._runtime.load_soon)
         return {
             "sessionId": session_id,
@@ -96,8 +99,17 @@ class Server:
             "configOptions": options.config_options(session),
         }
 
+    async def _announce_commands(self, frontend: AcpFrontend) -> None:
+        # Zed drops an update that arrives before it has registered the session.
+        await anyio.sleep(0.1)
+        if not frontend.has_prompted and frontend in self._sessions.values():
+            frontend.show_commands()
+
     async def _prompt(self, raw: Params) -> Any:
-        session = self._session(raw)
+        session, frontend = self._session(raw), self._sessions[raw["sessionId"]]
+        if not frontend.has_prompted:
+            frontend.has_prompted = True
+            frontend.show_commands()
         return {"stopReason": await session.prompt(read_prompt(parse(params.Prompt, raw).prompt))}
 
     async def _cancel(self, raw: Params) -> Any:
@@ -129,4 +141,4 @@ class Server:
         if session_id not in self._sessions:
             message = f"Session not found: {session_id[:80]!r}"
             raise RpcError(RESOURCE_NOT_FOUND, message, {"sessionId": session_id})
-        return self._sessions[session_id]
+        return self._sessions[session_id].session

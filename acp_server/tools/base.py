@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -16,6 +16,7 @@ from approval.call import Access, Call, Op
 from approval.display import code
 from approval.paths import is_within, resolve
 from approval.policy import Boundary
+from approval.shell.values import Surroundings
 from approval.workspace import Workspace
 
 Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "other"]
@@ -64,6 +65,8 @@ class Description:
     # Why the call is bound to fail. That can betray a file's content, so the gate holds it
     # back until the file may be read.
     problem: str | None = None
+    # What the tool worked out and needs again when it runs.
+    notes: Any = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,12 @@ class Context:
     delegate: Callable[[str, Boundary], Awaitable[Result]]
     seen: dict[str, Seen] = field(default_factory=dict)
 
+    def surroundings(self) -> Surroundings:
+        workspace = self.workspace()
+        return _surroundings(
+            (*workspace.roots, *workspace.read_only_roots), *self.environment().items()
+        )
+
     def locate(self, op: Op, path: str, *, recursive: bool = False) -> Access:
         spelled = os.path.expanduser(path) if path == "~" or path.startswith("~/") else path
         return resolve(op, spelled, self.cwd, recursive=recursive)
@@ -113,6 +122,11 @@ class Context:
     def name(self, access: Access) -> str:
         """For a title: the file that is really touched, as Markdown."""
         return code(self.relative(access.path))
+
+
+@lru_cache(maxsize=16)
+def _surroundings(roots: tuple[str, ...], *variables: tuple[str, str]) -> Surroundings:
+    return Surroundings(roots, dict(variables))
 
 
 Output = Callable[[bytes], None]

@@ -1,7 +1,5 @@
 """`bash`: one command, in a fresh shell."""
 
-import os
-
 import anyio
 from pydantic import Field
 
@@ -15,13 +13,8 @@ from acp_server.tools.base import (
     Output,
     Result,
     Tool,
-    ToolError,
 )
-from approval import display
-from approval.call import Call, Family, Op, Tier
-
-# Linux refuses a longer argument.
-_COMMAND_BYTES = 128 * 1024 - 1
+from acp_server.tools.commands import describe_command, environment_for
 
 
 class BashArguments(Arguments):
@@ -44,22 +37,7 @@ class Bash(Tool[BashArguments]):
     arguments = BashArguments
 
     async def describe(self, args: BashArguments, context: Context) -> Description:
-        command = args.command
-        if not command.strip() or "\0" in command:
-            raise ToolError("The command is empty, or holds a NUL character.")
-        if len(command.encode(errors="replace")) > _COMMAND_BYTES:
-            raise ToolError("The command is over the limit of 128 KiB. Write it to a file.")
-        folder = context.locate(Op.READ, args.cwd)
-        showable = display.fits(command)
-        lines = command.count("\n") + 1
-        heading = f"Command ({lines} lines):" if lines > 1 else "Command:"
-        return Description(
-            Call(self.name, Tier.EXEC, Family.SHELL, (folder,), showable=showable),
-            display.visible(command),
-            (f"{heading}\n{display.block(command, 'bash')}", f"In: {display.code(folder.path)}"),
-            cwd=folder.path,
-            problem=None if os.path.isdir(folder.path) else f"{folder.path} is not a folder",
-        )
+        return await describe_command(self.name, args.command, args.cwd, context)
 
     async def run(
         self, args: BashArguments, described: Description, context: Context, live: Output
@@ -71,11 +49,12 @@ class Bash(Tool[BashArguments]):
             output.add(data)
             live(data)
 
+        environment = await environment_for(described, context)
         with context.files.unseen.command_running(), anyio.move_on_after(args.timeout):
             status = await run_process(
                 ["bash", "--noprofile", "--norc", "-c", "--", args.command],
                 cwd=described.cwd,
-                env=context.environment(),
+                env=environment,
                 on_output=on_output,
             )
         if status is None:

@@ -1,7 +1,7 @@
 """What removing a path would take with it, beyond what its name shows."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import anyio.to_thread
 
@@ -17,20 +17,27 @@ _MAX_ENTRIES = 20_000
 _INSTALLED = frozenset({"node_modules", "site-packages"})
 
 
-async def uncommitted_work(path: str, context: Context) -> tuple[Finding, ...]:
-    repository = find_repository(os.path.dirname(path))
-    if repository is None:
-        return ()
-    try:
-        work = await uncommitted(repository.checkout, [path], context.environment())
-    except GitError as error:
-        reason = f"may be irreversible: git cannot say what is uncommitted ({code(str(error))})"
-        return (Finding(reason, Risk.PRIVILEGED),)
-    lost = [
-        _counted(files, state, context)
-        for state, found in (("modified", work.modified), ("untracked", work.untracked))
-        if (files := [file for file in found if not context.files.made_here(file)])
-    ]
+async def uncommitted_work(
+    paths: Iterable[str], context: Context, *, modified: bool = True, untracked: bool = True
+) -> tuple[Finding, ...]:
+    """The work at or below `paths` that git could not bring back."""
+    by_checkout: dict[str, list[str]] = {}
+    for path in dict.fromkeys(filter(os.path.lexists, paths)):
+        is_folder = os.path.isdir(path) and not os.path.islink(path)
+        repository = find_repository(path if is_folder else os.path.dirname(path))
+        if repository:
+            by_checkout.setdefault(repository.checkout, []).append(path)
+    lost = []
+    for checkout, inside in by_checkout.items():
+        try:
+            work = await uncommitted(checkout, inside, context.environment())
+        except GitError as error:
+            reason = f"may be irreversible: git cannot say what is uncommitted ({code(str(error))})"
+            return (Finding(reason, Risk.PRIVILEGED),)
+        states = {"modified": work.modified * modified, "untracked": work.untracked * untracked}
+        for state, found in states.items():
+            if files := [file for file in found if not context.files.made_here(file)]:
+                lost.append(_counted(files, state, context))
     return (Finding(f"irreversible: loses {' and '.join(lost)}", Risk.PRIVILEGED),) if lost else ()
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from dataclasses import replace
 
 import anyio.to_thread
 
@@ -30,7 +29,7 @@ class Delete(Tool[DeleteArguments]):
 
     async def describe(self, args: DeleteArguments, context: Context) -> Description:
         target = _entry(args.path, context)
-        findings = await uncommitted_work(target.path, context)
+        findings = await uncommitted_work([target.path], context)
         if target.recursive:
             findings += await hidden_contents(target.path, "deletes", context)
         return Description(
@@ -89,7 +88,7 @@ def _entry(path: str, context: Context) -> Access:
     """The name itself: with a closing slash, a link to a folder is still only the link."""
     access = context.locate(Op.DELETE, path.rstrip("/") or path)
     is_folder = os.path.isdir(access.path) and not os.path.islink(access.path)
-    return replace(access, recursive=is_folder)
+    return access._replace(recursive=is_folder)
 
 
 def _what(access: Access) -> str:

@@ -58,7 +58,7 @@ class Task(Tool[TaskArguments]):
         else:
             reason = "the subagent may leave the workspace and use the network"
             findings = (Finding(reason, authority=Authority.NETWORK),) * wide
-            call = Call(self.name, Tier.EXEC, Family.TASK, (), findings, wide, showable)
+            call = Call(self.name, Tier.EXEC, Family.TASK, (), findings, None, wide, showable)
         brief = " ".join(args.task.split())
         brief = brief[:_TITLE_CHARS] + "..." * (len(brief) > _TITLE_CHARS)
         return Description(

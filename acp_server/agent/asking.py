@@ -1,0 +1,83 @@
+"""Putting a call to a person, and remembering what they asked to have remembered."""
+
+import anyio.lowlevel
+
+from acp_server.agent import wording
+from acp_server.agent.events import Card, Notice
+from acp_server.agent.frontend import ALLOW_ONCE, REJECT_ONCE, Choice, NoAnswer, Question
+from acp_server.agent.session import Session
+from acp_server.host.store import StoreError
+from acp_server.tools.base import Description, ToolError
+from approval import grants
+from approval.call import Call, Family
+from approval.decision import Decision
+from approval.display import code
+from approval.modes import Mode
+
+_FOR_SESSION, _FOR_GOOD, _NEVER = "allow_always", "allow_always_workspace", "reject_always"
+_LABEL_CHARS = 60
+
+
+async def ask_person(
+    session: Session, card: Card, described: Description, decision: Decision, notes: list[str]
+) -> None:
+    """Returns only on a yes."""
+    call, offer = described.call, decision.offer
+    details = [*described.details, *notes]
+    if described.problem:
+        details.append(
+            f"It will change nothing. A yes only tells the model: {code(described.problem)}"
+        )
+    choices = [ALLOW_ONCE, REJECT_ONCE]
+    if offer:
+        choices += _grant_choices(offer)
+        details.append(_scope(offer))
+    if session.config.mode is not Mode.ALWAYS_ASK and _can_be_remembered(call):
+        what = "command" if call.command else "call"
+        choices.append(Choice(_NEVER, "reject_always", f"Reject this {what} for the session"))
+
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    paragraphs = wording.question(call.tool, decision, tuple(details))
+    answer = await session.frontend.ask(Question(card, paragraphs, tuple(choices)))
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    if isinstance(answer, NoAnswer):
+        raise ToolError(f"Not run: it needs approval, and {answer.cause}.")
+    if answer.choice.id == _NEVER:
+        session.config.grants.rejected.add(grants.rejection(call))
+    if not answer.choice.allows:
+        feedback = f" They said: {answer.feedback}" if answer.feedback else ""
+        raise ToolError(f"The user rejected this call, so it was not run.{feedback}")
+    if answer.choice.kind == "allow_always":
+        lasting = answer.choice.id == _FOR_GOOD or grants.READ_ONLY in offer
+        try:
+            session.config.grants.add(offer, lasting=lasting)
+        except StoreError as error:
+            session.frontend.emit(Notice(f"Granted for this session only: {code(str(error))}"))
+
+
+def _can_be_remembered(call: Call) -> bool:
+    return call.family is not Family.TASK and bool(call.accesses)
+
+
+def _grant_choices(offer: tuple[grants.Grant, ...]) -> list[Choice]:
+    """The narrowest comes first. Labels are plain text."""
+    if grants.READ_ONLY in offer:
+        return [Choice(_FOR_SESSION, "allow_always", "Always allow read-only commands")]
+    what = ", ".join(code(grant.subject) for grant in offer)
+    if offer[0].kind is grants.Kind.COMMAND:
+        what = "this exact command"
+    elif len(what) > _LABEL_CHARS:
+        what = "these programs"
+    return [
+        Choice(_FOR_SESSION, "allow_always", f"Allow {what} for this session"),
+        Choice(_FOR_GOOD, "allow_always", f"Always allow {what} in this workspace"),
+    ]
+
+
+def _scope(offer: tuple[grants.Grant, ...]) -> str:
+    """Some clients show no label of ours, so the question says what "always" would mean."""
+    if grants.READ_ONLY in offer:
+        return "Always: commands that are proved to only read the workspace, in every workspace."
+    is_exact = offer[0].kind is grants.Kind.COMMAND
+    what = "this exact command" if is_exact else " and ".join(grant.label for grant in offer)
+    return f"Always: {what}, for this session unless the option says otherwise."

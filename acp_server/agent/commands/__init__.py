@@ -1,0 +1,1 @@
+"""One module for each slash command, loaded on first use."""

@@ -1,0 +1,36 @@
+"""The commands that a person can type in place of a prompt."""
+
+import re
+from dataclasses import dataclass
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from acp_server.agent.session import Session
+
+
+@dataclass(frozen=True)
+class SlashCommand:
+    name: str
+    description: str
+    hint: str | None = None
+
+    async def answer(self, session: "Session", rest: str) -> str:
+        """`rest` is the rest of the line. The answer is Markdown."""
+        module = import_module(f"acp_server.agent.commands.{self.name}")
+        return str(await module.handle(session, rest))
+
+
+COMMANDS = {
+    command.name: command
+    for command in [
+        SlashCommand("grants", "List, keep or revoke what you have allowed", "keep | revoke ID"),
+    ]
+}
+
+
+def recognise(text: str) -> tuple[SlashCommand, str] | None:
+    found = re.fullmatch(r"/(\w+)(?:\s+(.*))?", text.strip(), re.DOTALL)
+    if found and found[1].lower() in COMMANDS:
+        return COMMANDS[found[1].lower()], found[2] or ""
+    return None

@@ -1,0 +1,53 @@
+"""`musepi grants`."""
+
+from argparse import Namespace
+
+import anyio
+
+from acp_server.agent.commands.grants import listed
+from acp_server.agent.context import tool_context
+from acp_server.agent.judge import judge
+from acp_server.cli import flags
+from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.config.configuration import Configuration, Launch
+from acp_server.config.layers import MODE
+from acp_server.host.files import Files
+from acp_server.host.unseen import UnseenChanges
+from acp_server.tools.base import ToolError
+from acp_server.tools.commands import describe_command
+from approval.decision import Outcome
+from approval.grants import Grant
+from approval.modes import Mode
+
+
+def main(args: Namespace) -> Exit:
+    config = Configuration(Launch(), flags.project_folder(args))
+    grants = config.grants
+    if (args.action == "list") == bool(args.subjects):
+        raise UsageError("use `grants`, `grants keep 'COMMAND'...` or `grants revoke ID...|all`")
+    if args.action == "revoke":
+        is_all = args.subjects == ["all"]
+        gone = grants.revoke(lambda held: is_all or held.id in args.subjects, everywhere=not is_all)
+        if not gone and not is_all:
+            raise UsageError("no grant has that id; `musepi grants` lists them")
+        print(f"Revoked {len(gone)} grant(s).\n{listed(gone)}".strip())
+        return Exit.DONE
+    for command in args.subjects:
+        grants.add(anyio.run(_offer, command, config), lasting=True)
+    print(listed(grants.listing(everywhere=True)) or "You have no lasting grants.")
+    return Exit.DONE
+
+
+async def _offer(command: str, config: Configuration) -> tuple[Grant, ...]:
+    """What "always" would have meant, had the agent asked about this command."""
+    context = tool_context(config, Files(config.roots, None, UnseenChanges()))
+    config.pick(MODE, Mode.DEFAULT)
+    try:
+        decision = judge(
+            (await describe_command("bash", command, ".", context)).call, config
+        ).decision
+    except ToolError as error:
+        raise UsageError(str(error)) from None
+    if not decision.offer and decision.outcome is not Outcome.ALLOW:
+        raise UsageError(f"{command!r} cannot be granted: {'; '.join(decision.reasons[:4])}")
+    return decision.offer

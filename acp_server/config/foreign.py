@@ -1,0 +1,138 @@
+"""Other tools' approval settings, translated into musepi's."""
+
+import os
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+import json5
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from acp_server.config.document import ConfigError, Document
+from acp_server.config.settings import Settings
+from acp_server.host.disk import explain
+from approval.disk.read import read_file
+
+_FILE_BYTES = 256 * 1024
+_SAFE_INTEGER = 2**53 - 1
+_CRYSTAL_SECTIONS = ("approvalModel", "approvalRetry", "externalToolApproval")
+_CRYSTAL_MODE_KEYS = ("approval", "approvalMode")
+
+# The format has no nulls: a key is left out instead.
+_Trimmed = Annotated[str, Field(pattern=r"(?s)\A\S(.*\S)?\z")]
+_Filled = Annotated[str, Field(min_length=1)]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class _Rule(_Strict):
+    match: _Filled
+    reason: _Filled = ""
+    scope: Literal["command", "segment"] = "command"
+    priority: int = Field(default=0, ge=-_SAFE_INTEGER, le=_SAFE_INTEGER)
+
+
+class _Rules(_Strict):
+    deny: list[_Rule] = []
+    review: list[_Rule] = []
+    allow: list[_Rule] = []
+
+
+class _Review(_Strict):
+    model: Annotated[str, Field(pattern=r"\A[^\s/]+/\S+\z")] = ""
+    timeout_ms: int = Field(default=45_000, ge=1000, le=300_000)
+    context_messages: int = Field(default=20, ge=0, le=200)
+    confirmation: Literal["ask", "deny"] = "ask"
+    prompt: Annotated[_Trimmed, Field(max_length=8192)] = ""
+
+
+class _Tirith(_Strict):
+    enabled: bool = True
+    path: Annotated[str, Field(pattern=r"\A/(.*\S)?\z")] = ""
+    timeout_ms: int = Field(default=5000, ge=500, le=60_000)
+    fail_open: bool = False
+
+
+class _SelfProtection(_Strict):
+    enabled: bool = True
+
+
+def _exactly_three(version: object) -> object:
+    if type(version) is not int or version != 3:
+        raise ValueError("must be the number 3; older formats have to be migrated by hand")
+    return version
+
+
+class _CommandApproval(_Strict):
+    version: Annotated[int, BeforeValidator(_exactly_three)]
+    allow_local_config: bool = False
+    self_protection: _SelfProtection = _SelfProtection()
+    review: _Review = _Review()
+    tirith: _Tirith = _Tirith()
+    rules: _Rules = _Rules()
+
+
+@dataclass(frozen=True)
+class Imported:
+    settings: dict[str, Any]
+    remarks: list[str]
+
+
+def read_foreign(path: str) -> Imported:
+    try:
+        data = read_file(path, _FILE_BYTES)
+        if data is None:
+            raise ConfigError(f"{path}: no such file")
+        values = json5.loads(data.decode("utf-8-sig"), allow_duplicate_keys=False)
+    except OSError as error:
+        raise ConfigError(explain(error)) from None
+    except UnicodeError:
+        raise ConfigError(f"{path}: not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(
+            f"{path}: not valid JSON: {str(error).replace('<string>:', 'line ')}"
+        ) from None
+    if not isinstance(values, dict):
+        raise ConfigError(f"{path}: it must hold one JSON object")
+    name = os.path.basename(path)
+    if name == "command-approval.json":
+        raise ConfigError(f"{path}: this is the retired name; version 3 is command-approval.jsonc")
+    is_crystals = any(key in values for key in (*_CRYSTAL_SECTIONS, *_CRYSTAL_MODE_KEYS))
+    if name == "config.json" or (is_crystals and not name.startswith("command-approval")):
+        imported = _from_crystal(path, values)
+    else:
+        imported = _from_command_approval(Document(path, values).validate(_CommandApproval))
+    Document(path, imported.settings).validate(Settings)
+    return imported
+
+
+def _from_command_approval(policy: _CommandApproval) -> Imported:
+    given = policy.model_dump(exclude_unset=True, exclude={"version", "allow_local_config"})
+    settings = {
+        to_camel(section): {to_camel(key): value for key, value in values.items()}
+        for section, values in given.items()
+    }
+    if settings.get("review", {}).pop("model", None):
+        provider, _, model = policy.review.model.partition("/")
+        settings["approvalModel"] = {"enabled": True, "provider": provider, "model": model}
+    remarks = ["The mode is unchanged. The closest to that plugin is `tools.approvalMode: review`."]
+    if policy.allow_local_config:
+        remarks.append(
+            "allow_local_config is not carried over: use `musepi trust` in each project."
+        )
+    return Imported({key: value for key, value in settings.items() if value}, remarks)
+
+
+def _from_crystal(path: str, values: dict[str, Any]) -> Imported:
+    settings = {key: values[key] for key in _CRYSTAL_SECTIONS if values.get(key) is not None}
+    for key in _CRYSTAL_MODE_KEYS:
+        if values.get(key) is not None:
+            tools = (
+                Document(path, {"tools": {"approvalMode": values[key]}}).validate(Settings).tools
+            )
+            settings["tools"] = {"approvalMode": str(tools.approval_mode)}
+    if not settings:
+        raise ConfigError(f"{path}: it holds none of Crystal's approval keys")
+    return Imported(settings, [])

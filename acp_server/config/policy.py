@@ -1,0 +1,40 @@
+"""The settings that decide calls, in the policy engine's terms."""
+
+import re
+
+from acp_server.config.layers import MODE, TOOL_POLICIES, Merged
+from acp_server.config.settings import BashPattern, RuleEntry
+from approval.policy import Policy, Stance, ToolPolicy
+from approval.rules import Rule, Verdict
+from approval.workspace import Workspace
+
+_PATTERN_VERDICTS = {"allow": Verdict.ALLOW, "prompt": Verdict.ASK, "deny": Verdict.DENY}
+
+
+def policy_from(merged: Merged, workspace: Workspace) -> Policy:
+    tools = {
+        str(entry.key[-1]): ToolPolicy(Stance(entry.value), entry.source)
+        for entry in merged.entries(TOOL_POLICIES)
+    }
+    rules = []
+    for entry in merged.entries(("rules",)):
+        rule, verdict = RuleEntry.model_validate(entry.value), Verdict[str(entry.key[-1]).upper()]
+        per_segment = rule.scope == "segment"
+        rules.append(
+            Rule(verdict, rule.match, per_segment, rule.priority, rule.reason, entry.source)
+        )
+    for position, entry in enumerate(merged.entries(("bash", "patterns"))):
+        rules.append(_from_pattern(BashPattern.model_validate(entry.value), position, entry.source))
+    mode = merged.settings.tools.approval_mode
+    return Policy(workspace, mode, merged.source(MODE), tools, tuple(rules))
+
+
+def _from_pattern(pattern: BashPattern, position: int, source: str) -> Rule:
+    """The first match in a file wins, so the priorities descend."""
+    pieces = re.split(r"(\*+|\?)", " ".join(pattern.match.split()))
+    body = "".join({"*": ".*", "?": "."}.get(piece[:1], re.escape(piece)) for piece in pieces)
+    verdict, file = _PATTERN_VERDICTS[pattern.approval], source.rpartition(":")[0]
+    per_segment = verdict is Verdict.ALLOW
+    return Rule(
+        verdict, rf"(?s)\A{body}\Z", per_segment, -position, None, source, pattern.match, file
+    )
