@@ -1,17 +1,9 @@
 import pytest
 
 from conformance.harness.client import approve, text_of
+from conformance.harness.outcomes import fates
 from conformance.harness.replies import bash, call
 from conformance.harness.world import KEY, put
-
-
-def fates(client):
-    """What became of each call, when every question is answered no."""
-    asked = {q["params"]["toolCall"]["toolCallId"] for q in client.questions}
-    return " ".join(
-        "ask" if c["toolCallId"] in asked else "run" if c["status"] == "completed" else "refuse"
-        for c in client.cards
-    )
 
 
 @pytest.mark.parametrize(

@@ -89,13 +89,18 @@ class World:
         self.clients.append(Client([MUSEPI, "acp", *map(str, flags)], self.env, self.root))
         return self.clients[-1]
 
-    def connect(self, *flags, capabilities=None):
+    def connect(self, *flags, capabilities=None, name="test"):
         client = self.spawn(*flags)
-        client.request("initialize", protocolVersion=1, clientCapabilities=capabilities or {})
+        client.request(
+            "initialize",
+            protocolVersion=1,
+            clientCapabilities=capabilities or {},
+            clientInfo={"name": name, "version": "1"},
+        )
         return client
 
-    def session(self, *flags, capabilities=None, answer=None, cwd=None, **params):
-        client = self.connect(*flags, capabilities=capabilities)
+    def session(self, *flags, capabilities=None, answer=None, cwd=None, name="test", **params):
+        client = self.connect(*flags, capabilities=capabilities, name=name)
         client.on_question = answer or client.on_question
         client.new_session(cwd or self.project, **params)
         return client

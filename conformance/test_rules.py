@@ -1,0 +1,185 @@
+"""Verdicts come from `musepi check`, so none of these commands ever runs."""
+
+import pytest
+
+from conformance.harness.client import text_of
+from conformance.harness.outcomes import check, fates, outcomes
+from conformance.harness.replies import bash, call
+
+
+def expect(world, expected, flags=()):
+    assert outcomes(world, *expected, flags=flags) == expected
+
+
+def test_an_allow_needs_every_stage_and_sees_only_through_harmless_wrappers(world):
+    world.file("app/x.py")
+    world.config("rules:\n  allow: [{match: '^npm test\\b', scope: segment}, {match: '^make$'}]")
+    expect(
+        world,
+        {
+            "npm test 2>&1 | tail -5": "allow",
+            "cd app && CI=1 timeout 60 npm test": "allow",
+            "bash -lc 'npm test'": "allow",
+            "npm test && npm run build": "ask",
+            "npm test > out.txt": "ask",
+            "npm test; cat /etc/hosts": "ask",
+            "npm test $(./x)": "ask",
+            "NODE_OPTIONS=--inspect npm test": "ask",
+            "./timeout 1 npm test": "ask",
+            "sudo npm test": "ask",
+            "ls | sort | head\ntouch M && npm test": "ask",
+            "make": "allow",
+            "make; touch x": "ask",
+            "make | tail": "ask",
+            "ls": "ask",
+        },
+    )
+
+
+def test_deny_and_ask_see_through_everything_in_every_mode(world):
+    world.config("rules:\n  deny: [{match: '^git push', scope: segment}]\n  ask: [{match: '^rm '}]")
+    hidden = [
+        "git push",
+        "ls && 'git' pu\"\"sh",
+        "/usr/bin/git -C . -c a=b --no-pager push",
+        "env X=1 nohup timeout 5 git push",
+        "sudo -u me bash -c 'cd x; git push'",
+        "echo $(git push)",
+        "c=push; git $c",
+        "echo x | xargs git push",
+        "f() { git push; }",
+        "cat <<E\n`git push`\nE",
+    ]
+    expect(world, dict.fromkeys(hidden, "deny"), ["--yolo"])
+    expect(world, {"echo 'git push'": "allow", "ls; command rm x": "ask"}, ["--yolo"])
+
+
+def test_priority_comes_first_and_then_strictness(world):
+    config = world.config(
+        """rules:
+  deny: [{match: '^npm', scope: segment, reason: use pnpm}]
+  allow:
+    - {match: '^npm test', scope: segment, priority: 1}
+    - {match: '^npm ci', scope: segment}
+  review: [{match: '^touch'}]
+tools: {approval: {bash: allow}}"""
+    )
+    test, ci, both, review = check(world, "npm test", "npm ci", "npm test; npm ci", "touch a")
+    assert [report["outcome"] for report in (test, ci, both, review)] == [
+        "allow",
+        "deny",
+        "deny",
+        "ask",
+    ]
+    assert (ci["source"], ci["step"], review["step"]) == (f"{config}:2", 1, 5)
+    assert "use pnpm" in ci["reason"]
+
+
+def test_no_allow_passes_what_is_forced_or_unresolved(world):
+    world.config("rules: {allow: [{match: '.', scope: segment}]}")
+    asks = [
+        "cat .env",
+        "rm -rf /",
+        "sudo ls",
+        'echo x > "$(./where)"',
+        "python x.py .musepi/config.yml",
+    ]
+    expect(world, {**dict.fromkeys(asks, "ask"), "touch a": "allow"})
+
+
+def test_policy_files_through_the_shell(world):
+    world.project_config("retry: {maxRetries: 1}")
+    writes = [
+        "echo x >> .musepi/config.yml",
+        "cd .musepi && sed -i s/a/b/ config.yml",
+        "cp x ~/.musepi/agent/permissions.json",
+        "rm -r .musepi",
+        "echo x | tee ~/.musepi/agent/config.yml",
+    ]
+    expect(world, {**dict.fromkeys(writes, "deny"), "cat .musepi/config.yml": "allow"}, ["--yolo"])
+
+
+def test_bash_patterns_take_the_first_match(world):
+    world.config(
+        """bash:
+  patterns:
+    - {match: 'git push --dry-run*', approval: allow}
+    - {match: 'git push*', approval: Deny}
+    - {match: 'git *', approval: allow}
+    - {match: 'make *', approval: prompt}
+rules: {deny: [{match: '^git tag'}]}"""
+    )
+    expect(
+        world,
+        {
+            "git push --dry-run": "allow",
+            "git add . && git push": "deny",
+            "git add .": "allow",
+            "git tag v1": "deny",
+            "git add . && touch x": "ask",
+            "make all": "ask",
+        },
+    )
+
+
+def test_rule_lists_add_up_and_a_project_s_allow_waits_for_trust(world):
+    world.config("rules: {allow: [{match: ^make}]}")
+    world.project_config("rules: {allow: [{match: ^just}], deny: [{match: '^make (a+)+$'}]}")
+    expect(world, {"make": "allow", "just": "ask", "make a": "deny"})
+    expect(world, {"make": "allow", "just": "allow"}, ["--trust-project"])
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ("{match: '('}", "not a regular expression"),
+        ("{match: a, scpoe: x}", "unknown key"),
+        ("a", "mapping"),
+    ],
+)
+def test_a_bad_rule_is_an_error_with_its_line(world, rule, cause):
+    config = world.config(f"rules:\n  deny:\n    - {rule}")
+    done = world.cli("check", "ls")
+    assert done.returncode == 1 and f"{config}:3" in done.stderr and cause in done.stderr
+
+
+def test_rules_hold_over_acp_and_in_subagents(world):
+    world.config(
+        "rules: {allow: [{match: ^touch a}], deny: [{match: ^touch b}], review: [{match: ch d}]}"
+    )
+    assert fates(world.turn(*(bash(f"touch {name}") for name in "abc"))) == "run refuse ask"
+    world.model.script(bash("touch d"), when="chores")
+    world.turn(call("task", task="chores"), flags=["--yolo"])
+    assert [world.has(name) for name in "abcd"] == [True, False, False, False]
+
+
+def test_check_explains_to_people_and_to_programs(world):
+    text = world.cli("check", "git status && rm -rf ~").stdout
+    assert (
+        "Outcome: ask (step 4" in text and "critical" in text and "`git status`: only reads" in text
+    )
+    read, broken, unknown = check(
+        world, {"tool": "read", "args": {"path": ".env"}}, [], {"tool": "x"}
+    )
+    assert read.keys() >= {"outcome", "step", "reason", "source", "tier", "risk", "authority"}
+    assert read.keys() >= {"critical", "inspects", "confinement"} and read["risk"] == "Forbidden"
+    assert broken["outcome"] == unknown["outcome"] == "deny" and "no tool" in unknown["error"]
+
+
+def test_irreversible_commands_say_what_would_be_lost(world):
+    for name in ("a", "b", "clean"):
+        world.file(name, "1")
+    world.commit_all()
+    for name in ("a", "b", "new"):
+        world.file(name, "2")
+    commands = ["git reset --hard", "git restore a", "git clean -fd", "rm a new", "rm clean"]
+    *lossy, clean = check(world, *commands)
+    assert [report["risk"] for report in lossy] == ["Privileged"] * 4 and clean["risk"] == "Write"
+    lost = ["2 modified files", "1 modified file (`a`)", "1 untracked file", "and 1 untracked file"]
+    assert all(text in "; ".join(r["reasons"]) for text, r in zip(lost, lossy, strict=True))
+
+
+def test_a_question_names_the_secret(world):
+    (question,) = world.turn(bash("grep KEY .env")).questions
+    assert "reads a secret file" in text_of(question)
+    assert "allow_always" not in [option["kind"] for option in question["params"]["options"]]
