@@ -118,3 +118,11 @@ class Call:
     unconfined: bool = False
     # False when the call is too large to put whole before a person.
     showable: bool = True
+    # Other names that the user's policies may know the tool by.
+    aliases: tuple[str, ...] = ()
+    # A tool beyond the built-in ones that its author lists for plan mode.
+    listed_for_plan: bool = False
+    # Where its author declared `approval: always`, if the user honours that.
+    author_allows: str | None = None
+    # A provider's safety checks, which only a person can acknowledge. Markdown.
+    safety_checks: tuple[str, ...] = ()

@@ -26,21 +26,31 @@ def decide(call: Call, policy: Policy, boundary: Boundary | None = None) -> Deci
     # A grant comes at step 6, so only what the mode asks about can be granted.
     can_grant = first.outcome is Outcome.ASK and first.step is Step.MODE and case.uses_grants
     offer = grants.to_offer(call, case.classified, case.unmet()) if can_grant else ()
-    return Decision(*first, case.classified, tuple(dict.fromkeys(reasons)), offer)
+    # A standing question must not take the reviewer away from a call that it would have seen.
+    is_screened = (
+        first.outcome is Outcome.ASK
+        and policy.mode in modes.WITH_REVIEWER
+        and (case.classified.forced or any(r.outcome is Outcome.REVIEW for r in rulings))
+        and call.family is not Family.TASK
+    )
+    return Decision(*first, case.classified, tuple(dict.fromkeys(reasons)), offer, is_screened)
 
 
 class _Case:
     def __init__(self, call: Call, policy: Policy, boundary: Boundary | None) -> None:
         self.call, self.policy, self.boundary = call, policy, boundary
         self.classified = classify(call, policy.workspace)
-        self.matched = rules.resolve(call.command, policy.rules) if call.command else {}
+        self.matched = (
+            rules.resolve(call.command, policy.rules) if call.command and policy.rules else {}
+        )
         is_on = policy.mode is not Mode.ALWAYS_ASK
         self.uses_grants = is_on and grants.may_use_grants(call, self.classified)
 
     def rulings(self) -> Iterator[Ruling]:
         """What each step has to say, in order. The last one always speaks."""
         call, policy, classified = self.call, self.policy, self.classified
-        tool, setting = policy.tools.get(call.tool.lower()), f"`tools.approval.{call.tool}`"
+        name, tool = (policy.tools and policy.stance_on(call)) or ("", None)
+        setting = f"`tools.approval.{name}`"
         by_mode = None if policy.mode is Mode.YOLO else self._by_mode()
 
         if tool and tool.stance is Stance.DENY:
@@ -59,6 +69,8 @@ class _Case:
         if tool and tool.stance is Stance.PROMPT:
             yield Ruling(Outcome.ASK, Step.STANDING_QUESTION, f"{setting} is prompt", tool.source)
         yield from self._by_rules(Verdict.ASK, Outcome.ASK, Step.STANDING_QUESTION)
+        for check in call.safety_checks:
+            yield Ruling(Outcome.ASK, Step.STANDING_QUESTION, f"the provider warns: {check}")
         if self.boundary:
             yield from self._by_rules(Verdict.REVIEW, Outcome.ASK, Step.REVIEW_RULE)
 
@@ -84,7 +96,10 @@ class _Case:
 
         if tool and tool.stance is Stance.ALLOW:
             yield Ruling(Outcome.ALLOW, Step.USER_ALLOW, f"{setting} is allow", tool.source)
-        yield from self._by_allow_rules_and_grants()
+        if call.author_allows and classified.ordinary:
+            yield Ruling(Outcome.ALLOW, Step.USER_ALLOW, "its author allows it", call.author_allows)
+        if policy.grants or self.matched:
+            yield from self._by_allow_rules_and_grants()
 
         yield by_mode
 
@@ -92,10 +107,11 @@ class _Case:
         """The stages that neither inspect, nor have an allow rule or a grant."""
         return [stage for stage in self.classified.acting if self._allowance(stage) is None]
 
-    def _by_rules(self, verdict: Verdict, outcome: Outcome, step: Step) -> Iterator[Ruling]:
-        for rule in dict.fromkeys(self.matched.values()):
-            if rule.verdict is verdict:
-                yield _by_rule(rule, outcome, step)
+    def _by_rules(self, verdict: Verdict, outcome: Outcome, step: Step) -> list[Ruling]:
+        if not self.matched:
+            return []
+        found = dict.fromkeys(rule for rule in self.matched.values() if rule.verdict is verdict)
+        return [_by_rule(rule, outcome, step) for rule in found]
 
     def _by_allow_rules_and_grants(self) -> Iterator[Ruling]:
         call, classified = self.call, self.classified

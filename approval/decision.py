@@ -1,6 +1,5 @@
 """What `decide` answers."""
 
-from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -36,8 +35,7 @@ class Ruling(NamedTuple):
     source: str = BUILT_IN
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     outcome: Outcome
     step: Step
     reason: str
@@ -48,3 +46,5 @@ class Decision:
     reasons: tuple[str, ...]
     # The grants that a question may offer, all together.
     offer: tuple[Grant, ...] = ()
+    # A person will be asked, and the reviewer looks first and can only deny.
+    is_screened: bool = False

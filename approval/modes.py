@@ -83,10 +83,12 @@ TABLE: dict[Row, tuple[Cell, ...]] = {
 
 def look_up(mode: Mode, call: Call, classified: Classification) -> tuple[Row, Cell]:
     """The strictest row that matches the call, and its cell with any condition settled."""
-    rows = [_own_row(call, classified)] + ([] if classified.ordinary else [Row.WIDE])
-    column = COLUMNS.index(mode)
-    row = max(reversed(rows), key=lambda row: TABLE[row][column])
+    row, column = _own_row(call, classified), COLUMNS.index(mode)
+    if not classified.ordinary and TABLE[Row.WIDE][column] >= TABLE[row][column]:
+        row = Row.WIDE
     cell = TABLE[row][column]
+    if cell is ABSENT and call.listed_for_plan:
+        cell = ASK
     if cell is IF_WRITE:
         cell = RUN if call.tier is Tier.WRITE else ASK
     return row, cell

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 
+from approval.call import Call
 from approval.grants import Grant
 from approval.modes import Mode
 from approval.rules import Rule
@@ -11,6 +12,8 @@ from approval.workspace import Workspace
 
 
 class Stance(StrEnum):
+    """From loosest to strictest."""
+
     ALLOW = "allow"
     PROMPT = "prompt"
     DENY = "deny"
@@ -42,3 +45,9 @@ class Policy:
     # Each with where it is kept.
     grants: Mapping[Grant, str] = field(default_factory=dict)
     rejected: Collection[Grant] = ()
+
+    def stance_on(self, call: Call) -> tuple[str, ToolPolicy] | None:
+        """The strictest policy under any of the tool's names, with that name."""
+        names = [name for name in (call.tool, *call.aliases) if name.lower() in self.tools]
+        found = ((name, self.tools[name.lower()]) for name in names)
+        return max(found, key=lambda pair: list(Stance).index(pair[1].stance), default=None)

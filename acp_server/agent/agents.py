@@ -20,7 +20,7 @@ from acp_server.providers.conversation import (
 )
 from acp_server.providers.errors import ProviderError
 from acp_server.tools.base import PlanStep, Result, Tool
-from acp_server.tools.builtin import BUILT_IN, READERS
+from acp_server.tools.builtin import READERS
 from approval.modes import Mode
 from approval.policy import Boundary
 
@@ -32,11 +32,21 @@ class _Agent:
         self._session = session
         self._boundary = boundary
         self._depth = depth
-        config, tools = session.config, _tools_for(boundary, depth)
+        config = session.config
         context = tool_context(config, session.files, self._show_plan, self._delegate)
-        self._gate = Gate(session, context, tools, boundary)
-        self._loop = Loop(session, self._gate, tools, aloud=boundary is None)
+        self._gate = Gate(session, context, self._tools, boundary)
+        self._loop = Loop(
+            session, self._gate, [] if boundary else session.history, aloud=boundary is None
+        )
         self._base_prompt = ""
+
+    def _tools(self) -> dict[str, Tool[Any]]:
+        tools = self._session.toolbox.current()
+        if self._boundary is Boundary.EXPLORE:
+            return {name: tool for name, tool in tools.items() if name in READERS}
+        absent = {"todo"} if self._boundary else set()
+        absent |= {"task"} if self._depth >= MAX_DEPTH else set()
+        return {name: tool for name, tool in tools.items() if name not in absent}
 
     def _system(self) -> str:
         notes = [instructions.SUBAGENT_NOTE] if self._boundary else []
@@ -59,7 +69,9 @@ class RootAgent(_Agent):
 
     async def turn(self, parts: tuple[Part, ...]) -> Stop:
         session, config = self._session, self._session.config
+        session.reviews.denials_in_a_row.clear()
         if isinstance(parts[0], Typed) and parts[0].is_command:
+            session.user_words.append(f"Run this command: {parts[0].text[1:].strip()}")
             return await self._run_typed_command(parts[0].text[1:].strip())
         if isinstance(parts[0], Typed) and (found := slash.recognise(parts[0].text)):
             session.frontend.emit(Text(await found[0].answer(session, found[1]) + "\n"))
@@ -68,15 +80,23 @@ class RootAgent(_Agent):
             async with session.asking:
                 await offer_trust(session)
         session.find_model()
+        await session.toolbox.prepare()
         self._base_prompt, warnings = instructions.system_prompt(config)
         session.warn_once(warnings)
         self._loop.history.append(UserMessage(parts))
+        if typed := "\n".join(part.text for part in parts if isinstance(part, Typed)):
+            session.user_words.append(typed)
         stop = await self._loop.run(session.model, self._system)
         if stop is Stop.MAX_TURN_REQUESTS:
             limit = config.request_limit
             session.frontend.emit(
                 Notice(f"Stopped at this turn's limit of {limit} requests (`maxRequestsPerTurn`).")
             )
+        if stop is Stop.DENIED:
+            reasons = " ".join(
+                f"({n}) {why}." for n, why in enumerate(session.reviews.denials_in_a_row, 1)
+            )
+            session.frontend.emit(Notice(f"Stopped after three denials in a row: {reasons}"))
         return stop
 
     async def _run_typed_command(self, command: str) -> Stop:
@@ -111,11 +131,3 @@ class Subagent(_Agent):
         config = self._session.config
         own = config.settings.model_roles.task
         return config.catalogue.resolve(own) if own else self._session.model()
-
-
-def _tools_for(boundary: Boundary | None, depth: int) -> dict[str, Tool[Any]]:
-    if boundary is Boundary.EXPLORE:
-        return {name: tool for name, tool in BUILT_IN.items() if name in READERS}
-    absent = {"todo"} if boundary else set()
-    absent |= {"task"} if depth >= MAX_DEPTH else set()
-    return {name: tool for name, tool in BUILT_IN.items() if name not in absent}

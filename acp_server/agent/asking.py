@@ -1,10 +1,14 @@
 """Putting a call to a person, and remembering what they asked to have remembered."""
 
+from dataclasses import replace
+
 import anyio.lowlevel
 
 from acp_server.agent import wording
+from acp_server.agent.clearance import effect_hash
 from acp_server.agent.events import Card, Notice
 from acp_server.agent.frontend import ALLOW_ONCE, REJECT_ONCE, Choice, NoAnswer, Question
+from acp_server.agent.opinion import Opinion
 from acp_server.agent.session import Session
 from acp_server.host.store import StoreError
 from acp_server.tools.base import Description, ToolError
@@ -16,10 +20,16 @@ from approval.modes import Mode
 
 _FOR_SESSION, _FOR_GOOD, _NEVER = "allow_always", "allow_always_workspace", "reject_always"
 _LABEL_CHARS = 60
+_CONFIRMATION_BYTES = 16 * 1024
 
 
 async def ask_person(
-    session: Session, card: Card, described: Description, decision: Decision, notes: list[str]
+    session: Session,
+    card: Card,
+    described: Description,
+    decision: Decision,
+    notes: list[str],
+    opinion: Opinion | None,
 ) -> None:
     """Returns only on a yes."""
     call, offer = described.call, decision.offer
@@ -29,16 +39,24 @@ async def ask_person(
             f"It will change nothing. A yes only tells the model: {code(described.problem)}"
         )
     choices = [ALLOW_ONCE, REJECT_ONCE]
-    if offer:
+    if opinion:
+        choices = [replace(ALLOW_ONCE, label="Authorize once"), replace(REJECT_ONCE, label="Deny")]
+        effect = f"Effect SHA-256: `{effect_hash(described, card.arguments)}`"
+        details = [opinion.line, *opinion.disclosure, *details, effect]
+        if len("".join(details).encode()) > _CONFIRMATION_BYTES:
+            raise ToolError("Not run: it needs confirming, and is too long to disclose in full.")
+    elif offer:
         choices += _grant_choices(offer)
         details.append(_scope(offer))
-    if session.config.mode is not Mode.ALWAYS_ASK and _can_be_remembered(call):
+    if not opinion and session.config.mode is not Mode.ALWAYS_ASK and _can_be_remembered(call):
         what = "command" if call.command else "call"
         choices.append(Choice(_NEVER, "reject_always", f"Reject this {what} for the session"))
 
     await anyio.lowlevel.checkpoint_if_cancelled()
-    paragraphs = wording.question(call.tool, decision, tuple(details))
-    answer = await session.frontend.ask(Question(card, paragraphs, tuple(choices)))
+    paragraphs = wording.question(call.tool, described.origin, decision, tuple(details))
+    answer = await session.frontend.ask(
+        Question(card, paragraphs, tuple(choices), bool(call.safety_checks))
+    )
     await anyio.lowlevel.checkpoint_if_cancelled()
     if isinstance(answer, NoAnswer):
         raise ToolError(f"Not run: it needs approval, and {answer.cause}.")

@@ -11,6 +11,8 @@ class Stop(StrEnum):
     MAX_TURN_REQUESTS = "max_turn_requests"
     REFUSAL = "refusal"
     CANCELLED = "cancelled"
+    # The reviewer denied too many calls in a row.
+    DENIED = "denied"
 
 
 @dataclass(frozen=True)

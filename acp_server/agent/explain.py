@@ -67,6 +67,7 @@ def _report(call: Call, config: Configuration) -> Report:
         "critical": found.critical,
         "forced": found.forced,
         "inspects": found.inspects,
+        "reviewerFirst": decision.is_screened,
         "confinement": "none",
         "stages": [
             {"text": s.text, "effect": effect(s)}

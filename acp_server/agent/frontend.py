@@ -28,6 +28,8 @@ class Question:
     paragraphs: tuple[str, ...]
     # The plain yes first, the plain no second.
     choices: tuple[Choice, ...] = (ALLOW_ONCE, REJECT_ONCE)
+    # Clients that approve permission requests by themselves must not get to answer it.
+    needs_form: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class NoAnswer:
 
 
 class Frontend(Protocol):
+    has_person: bool
+
     def emit(self, event: Event) -> None:
         """Never waits, so that cleanup can report too."""
 

@@ -1,7 +1,7 @@
 """The one road that every call takes: describe, decide, ask, run."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,9 +11,11 @@ import anyio.lowlevel
 
 from acp_server.agent import wording
 from acp_server.agent.asking import ask_person
+from acp_server.agent.clearance import Clearance
 from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff
 from acp_server.agent.judge import judge
 from acp_server.agent.live_output import live_output
+from acp_server.agent.reviewing import review
 from acp_server.agent.session import Session
 from acp_server.agent.trust import offer_trust
 from acp_server.host import text
@@ -27,7 +29,7 @@ from approval.display import code
 from approval.paths import PathError
 from approval.policy import Boundary
 
-_MAX_ROUNDS = 5
+_MAX_ROUNDS = 6
 _CHANGED = "What this call would do has changed since you approved it."
 
 _log = logging.getLogger(__name__)
@@ -60,19 +62,19 @@ class Gate:
         self,
         session: Session,
         context: Context,
-        tools: Mapping[str, Tool[Any]],
+        tools: Callable[[], Mapping[str, Tool[Any]]],
         boundary: Boundary | None,
     ) -> None:
         self._session = session
         self._frontend = session.frontend
         self._context = context
-        self._tools = tools
+        self.tools = tools
         self._boundary = boundary
         self.refusals: list[str] = []
 
     async def handle(self, call: ToolCall, *, typed: bool = False) -> Result:
         """Raises nothing but cancellation, and always ends the call's card."""
-        tool = self._tools.get(call.name)
+        tool = self.tools().get(call.name)
         kind, title = tool.kind if tool else "other", code(call.name[:100])
         card = Card(
             self._session.new_call_id(), call.name, kind, title, call.arguments, typed=typed
@@ -80,7 +82,7 @@ class Gate:
         passage, result = _Passage(card), Result("Cancelled.", failed=True)
         try:
             if tool is None:
-                known = ", ".join(self._tools)
+                known = ", ".join(self.tools())
                 raise ToolError(f"Unknown tool {call.name[:100]!r}. The tools are: {known}.")
             if call.fault:
                 raise ToolError(f"Not run. Invalid arguments for {tool.name}: {call.fault}.")
@@ -101,32 +103,51 @@ class Gate:
         return replace(result, text=clip(result.text))
 
     async def _clear_and_run(self, tool: Tool[Any], args: Any, passage: _Passage) -> Result:
-        approved: Description | None = None
+        clearance: Clearance | None = None
         for _ in range(_MAX_ROUNDS):
             # No other edit may come between working a change out and making it.
             async with self._session.editing if tool.lane is Lane.EDIT else nullcontext():
                 judged = await self._judge(tool, args, passage)
+                if clearance and clearance.covers(judged.described, judged.decision):
+                    return await self._run(tool, args, judged, passage, clearance)
                 if judged.decision.outcome is Outcome.ALLOW:
-                    why = None if approved else wording.unasked(judged.decision)
-                    return await self._run(tool, args, judged.described, passage, why)
-                if judged.described == approved:
-                    return await self._run(tool, args, judged.described, passage, None)
-            had_to_wait = self._session.asking.locked()
-            async with self._session.asking:
-                if had_to_wait:
-                    judged = await self._judge(tool, args, passage)
-                if judged.awaits_trust:
-                    await offer_trust(self._session)
-                elif judged.decision.outcome is not Outcome.ALLOW:
-                    notes = [_CHANGED] if approved else []
-                    await ask_person(
-                        self._session, passage.card, judged.described, judged.decision, notes
-                    )
-                    approved = judged.described
+                    return await self._run(tool, args, judged, passage, None)
+            notes = [_CHANGED] if clearance and clearance.by_person else []
+            clearance = await self._seek_clearance(tool, args, judged, passage, notes)
         raise ToolError("Not run: what this call would do kept changing while it waited.")
+
+    async def _seek_clearance(
+        self, tool: Tool[Any], args: Any, judged: _Judged, passage: _Passage, notes: list[str]
+    ) -> Clearance | None:
+        """From the reviewer or a person. None: things have changed, so decide it again."""
+        session, opinion = self._session, None
+        decision = judged.decision
+        if not judged.awaits_trust and (decision.outcome is Outcome.REVIEW or decision.is_screened):
+            opinion = await review(session, passage.card, judged.described, decision)
+            passage.why = opinion.line
+            if opinion.outcome is Outcome.DENY:
+                raise Refused(opinion.refusal)
+            if opinion.outcome is Outcome.ALLOW:
+                return Clearance(judged.described, by_person=False)
+        is_stale = opinion is not None or session.asking.locked()
+        async with session.asking:
+            now = await self._judge(tool, args, passage) if is_stale else judged
+            if now.awaits_trust:
+                await offer_trust(session)
+                return None
+            is_same = (now.decision.outcome, now.decision.is_screened) == (
+                decision.outcome,
+                decision.is_screened,
+            )
+            if not is_same or (opinion and now.described != judged.described):
+                return None
+            await ask_person(session, passage.card, now.described, now.decision, notes, opinion)
+            return Clearance(now.described, by_person=True)
 
     async def _judge(self, tool: Tool[Any], args: Any, passage: _Passage) -> _Judged:
         """Raises if the call is refused, or is bound to fail."""
+        if self._session.reviews.halts_turn:
+            raise Refused("the turn is ending, after three denials in a row")
         described = await tool.describe(args, self._context)
         passage.card = self._filled(passage.card, described)
         self._announce(passage)
@@ -145,14 +166,23 @@ class Gate:
         return _Judged(described, decision, awaits_trust)
 
     async def _run(
-        self, tool: Tool[Any], args: Any, described: Description, passage: _Passage, why: str | None
+        self,
+        tool: Tool[Any],
+        args: Any,
+        judged: _Judged,
+        passage: _Passage,
+        clearance: Clearance | None,
     ) -> Result:
+        described = replace(judged.described, confirmed=bool(clearance and clearance.by_person))
         if described.problem:
             raise ToolError(described.problem)
         await anyio.lowlevel.checkpoint_if_cancelled()
-        passage.ran, passage.why = True, why
-        self._frontend.emit(CallRunning(passage.card, why))
-        async with live_output(self._frontend, passage.card, why) as live:
+        passage.ran, passage.why = (
+            True,
+            passage.why if clearance else wording.unasked(judged.decision),
+        )
+        self._frontend.emit(CallRunning(passage.card, passage.why))
+        async with live_output(self._frontend, passage.card, passage.why) as live:
             return await tool.run(args, described, self._context, live)
 
     def _announce(self, passage: _Passage) -> None:

@@ -1,9 +1,8 @@
 """The turn loop: ask the model, put its calls through the gate, and go round again."""
 
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import anyio
 
@@ -26,7 +25,7 @@ from acp_server.providers.conversation import (
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError
-from acp_server.tools.base import Lane, Tool
+from acp_server.tools.base import Lane
 from approval.modes import Mode
 
 _CALLS_AT_ONCE = 16
@@ -64,23 +63,25 @@ class Loop:
     """However it ends, every call in `history` has its result."""
 
     def __init__(
-        self, session: Session, gate: Gate, tools: Mapping[str, Tool[Any]], *, aloud: bool
+        self, session: Session, gate: Gate, history: list[Message], *, aloud: bool
     ) -> None:
         self._session = session
         self._gate = gate
-        self._tools = tools
         self._aloud = aloud
-        self.history: list[Message] = []
+        self.history = history
 
     async def run(self, model: Callable[[], Model], system: Callable[[], str]) -> Stop:
         for _ in range(self._session.config.request_limit):
             reply = await self._ask_model(model(), system())
+            self._session.usage += reply.usage
             calls = reply.message.calls
             if calls or reply.message.text.strip():
                 self.history.append(reply.message)
             if reply.finish is not Finish.COMPLETE:
                 calls = tuple(replace(call, fault=_CUT_OFF) for call in calls)
             await self._run_calls(calls)
+            if self._session.reviews.halts_turn:
+                return Stop.DENIED
             if not calls or reply.finish is not Finish.COMPLETE:
                 return _STOPS[reply.finish]
         return Stop.MAX_TURN_REQUESTS
@@ -89,7 +90,7 @@ class Loop:
         config = self._session.config
         offered = [
             ToolSpec(tool.name, tool.description, tool.schema)
-            for tool in self._tools.values()
+            for tool in self._gate.tools().values()
             if tool.in_plan or config.mode is not Mode.PLAN
         ]
         relay = _Relay(self._session.frontend, self._aloud)
@@ -111,6 +112,11 @@ class Loop:
             if isinstance(message, UserMessage) and any(type(p) is Image for p in message.parts):
                 kept = (_NO_IMAGE if isinstance(part, Image) else part for part in message.parts)
                 self.history[at] = UserMessage(tuple(kept))
+            elif isinstance(message, ToolResult) and message.images and not message.native:
+                self.history[at] = replace(
+                    message, text=f"{message.text}\n{_NO_IMAGE.text}", images=()
+                )
+            if self.history[at] is not message:
                 self._session.frontend.emit(Notice("An image was dropped from the conversation."))
 
     async def _run_calls(self, calls: Sequence[ToolCall]) -> None:
@@ -119,7 +125,13 @@ class Loop:
         async def run(call: ToolCall, slots: anyio.Semaphore) -> None:
             async with slots:
                 result = await self._gate.handle(call)
-                results[call.id] = ToolResult(call.id, result.text, result.failed)
+                results[call.id] = ToolResult(
+                    call.id,
+                    result.text,
+                    result.failed,
+                    tuple(Image(*image) for image in result.images),
+                    result.native,
+                )
             await self._session.frontend.keep_pace()
 
         try:
@@ -132,4 +144,5 @@ class Loop:
             self.history.extend(results.values())
 
     def _lane(self, call: ToolCall) -> Lane:
-        return self._tools[call.name].lane if call.name in self._tools else Lane.READ
+        tool = self._gate.tools().get(call.name)
+        return tool.lane if tool else Lane.READ

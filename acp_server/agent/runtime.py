@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import anyio.to_thread
+from anyio.abc import TaskGroup
 
 from acp_server.host.unseen import UnseenChanges
 
@@ -16,7 +17,9 @@ _FOR_TURNS = ("acp_server.agent.agents", "acp_server.providers.client", "httpcor
 
 
 class Runtime:
-    def __init__(self) -> None:
+    def __init__(self, background: TaskGroup) -> None:
+        # Lives as long as the process serves.
+        self.background = background
         self.unseen = UnseenChanges()
         self._loaded = False
         self._loading = anyio.Lock()

@@ -8,12 +8,14 @@ import anyio
 
 from acp_server.agent.events import Notice, SettingsChanged, Stop
 from acp_server.agent.frontend import Frontend
+from acp_server.agent.ledger import ReviewLedger
 from acp_server.agent.runtime import Runtime
+from acp_server.agent.toolbox import Toolbox
 from acp_server.config.configuration import Configuration
 from acp_server.config.layers import MODE, MODEL
 from acp_server.config.models import Model, NoModel, Thinking, split_thinking
 from acp_server.host.files import Editor, Files
-from acp_server.providers.conversation import Part
+from acp_server.providers.conversation import Message, Part, Usage
 from approval.modes import Mode
 
 if TYPE_CHECKING:
@@ -28,6 +30,13 @@ class Session:
         self.runtime = runtime
         self.frontend = frontend
         self.files = Files(config.roots, editor, runtime.unseen)
+        self.toolbox = Toolbox(self)
+        self.history: list[Message] = []
+        # What the user typed or answered: the only text that can authorise a call.
+        self.user_words: list[str] = []
+        self.summary: str | None = None
+        self.usage = Usage()
+        self.reviews = ReviewLedger()
         self.trust_declined = False
         # Held while a question is open, and while a file is being changed.
         self.asking = anyio.Lock(fast_acquire=True)
@@ -56,8 +65,10 @@ class Session:
 
     async def close(self) -> None:
         self.cancel()
-        async with self._one_turn:
-            self._agent = None
+        with anyio.CancelScope(shield=True):
+            async with self._one_turn:
+                self._agent = None
+                await self.toolbox.aclose()
 
     def set_mode(self, mode: Mode) -> None:
         self.config.pick(MODE, mode)

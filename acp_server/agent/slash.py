@@ -24,6 +24,10 @@ class SlashCommand:
 COMMANDS = {
     command.name: command
     for command in [
+        SlashCommand("status", "Show the mode, the models and what is in force", "full"),
+        SlashCommand(
+            "approval", "Choose the reviewer's model", "model [on|off|MODEL] | thinking [LEVEL]"
+        ),
         SlashCommand("grants", "List, keep or revoke what you have allowed", "keep | revoke ID"),
     ]
 }

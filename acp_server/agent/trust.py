@@ -2,8 +2,9 @@
 
 import json
 
-from acp_server.agent.events import CallFinished, CallStarted, Card, Notice, SettingsChanged
-from acp_server.agent.frontend import Answer, Choice, Question
+from acp_server.agent.aside import ask_aside
+from acp_server.agent.events import Card, Notice, SettingsChanged
+from acp_server.agent.frontend import Choice
 from acp_server.agent.session import Session
 from acp_server.config.configuration import Configuration
 from acp_server.config.document import dotted
@@ -45,17 +46,14 @@ async def offer_trust(session: Session) -> None:
         f"It sets:\n{display.block(changes, 'yaml')}",
         "Lasting trust holds for this content, in every worktree of the repository.",
     )
-    frontend.emit(CallStarted(card))
-    outcome = "Not trusted. `musepi trust` accepts the project's settings for later sessions."
-    try:
-        answer = await frontend.ask(Question(card, paragraphs, (_FOR_SESSION, _DECLINE, _FOR_GOOD)))
-        if isinstance(answer, Answer) and answer.choice.allows:
-            outcome = _accept(config, lasting=answer.choice is _FOR_GOOD)
-            frontend.emit(SettingsChanged())
-        else:
-            session.trust_declined = True
-    finally:
-        frontend.emit(CallFinished(card, None, False, not config.trusted, outcome))
+
+    async def act(choice: Choice) -> str:
+        outcome = _accept(config, lasting=choice is _FOR_GOOD)
+        frontend.emit(SettingsChanged())
+        return outcome
+
+    await ask_aside(session, card, paragraphs, (_FOR_SESSION, _DECLINE, _FOR_GOOD), act)
+    session.trust_declined = not config.trusted
 
 
 def _accept(config: Configuration, *, lasting: bool) -> str:

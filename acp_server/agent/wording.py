@@ -7,9 +7,12 @@ from approval.display import code
 _REASONS_SHOWN = 16
 
 
-def question(tool: str, decision: Decision, details: tuple[str, ...]) -> tuple[str, ...]:
+def question(
+    tool: str, origin: str | None, decision: Decision, details: tuple[str, ...]
+) -> tuple[str, ...]:
     return (
         f"Allow tool: {tool}",
+        *[f"Origin: {origin}"] * bool(origin),
         f"Reason: {every_reason(decision)}",
         f"Risk: {decision.classified.risk.label}",
         f"Authority: {decision.classified.authority.label}",

@@ -26,11 +26,13 @@ def main(args: Namespace) -> Exit:
 
 
 async def _serve(launch: Launch) -> None:
-    runtime = Runtime()
     with claim_stdio() as channel:
         peer = Peer(channel)
         async with anyio.create_task_group() as background:
             await background.start(on_termination, peer.close)
-            await peer.serve(Server(peer, launch, runtime, background).methods())
+            runtime = Runtime(background)
+            server = Server(peer, launch, runtime)
+            await peer.serve(server.methods())
+            await server.aclose()
             await runtime.aclose()
             background.cancel_scope.cancel()

@@ -2,11 +2,12 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 
 from acp_server.cli.exit_codes import UsageError
 from acp_server.config.configuration import Configuration, Launch
 from acp_server.config.layers import MODE, MODEL, Entry, Origin
-from acp_server.config.settings import offered_mode
+from acp_server.config.settings import offered_mode, thinking_level
 from approval.modes import Mode
 
 
@@ -26,7 +27,31 @@ def launch(args: Namespace) -> Launch:
         if not all(args.model.partition("/")):
             raise UsageError(f"--model: write it as provider/id, not {args.model!r}")
         flags.append(Entry(MODEL, args.model, Origin.FLAG, "--model"))
+    flags += _reviewer(args)
     return Launch(tuple(map(_absolute, args.config)), tuple(flags), args.trust_project)
+
+
+def _reviewer(args: Namespace) -> Iterator[Entry]:
+    def entry(key: str, value: object, flag: str) -> Entry:
+        return Entry(("approvalModel", key), value, Origin.FLAG, flag)
+
+    named = {"provider": "--approval-provider", "model": "--approval-model-id"}
+    for (key, flag), value in zip(
+        named.items(), (args.approval_provider, args.approval_model_id), strict=True
+    ):
+        if value is not None:
+            if args.approval_model == "off" or not value.strip():
+                raise UsageError(f"{flag} needs a name, and cannot go with --approval-model off")
+            yield from (entry(key, value.strip(), flag), entry("enabled", True, flag))
+    if args.approval_model:
+        yield entry("enabled", args.approval_model == "on", "--approval-model")
+    if args.approval_thinking is not None:
+        try:
+            yield entry(
+                "thinkingEffort", thinking_level(args.approval_thinking), "--approval-thinking"
+            )
+        except ValueError as error:
+            raise UsageError(f"--approval-thinking {error}") from None
 
 
 def project_folder(args: Namespace) -> str:

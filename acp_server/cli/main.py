@@ -27,8 +27,16 @@ def _settings_flags() -> _Parser:
     add("--model", metavar="PROVIDER/ID", help="the model, with an optional :THINKING level")
     add("--config", metavar="FILE", action="append", default=[], help="lay FILE over the config")
     add("--trust-project", action="store_true", help="trust the project's settings this once")
+    add("--approval-model", choices=("on", "off"), help="use approvalModel as the reviewer, or not")
+    add("--approval-provider", metavar="PROVIDER", help="the reviewer's provider")
+    add("--approval-model-id", metavar="ID", help="the reviewer's model")
+    add("--approval-thinking", metavar="LEVEL", help="the reviewer's thinking level")
     mode = flags.add_mutually_exclusive_group().add_argument
-    mode("--approval-mode", metavar="MODE", help="plan, always-ask, default, edit, write or yolo")
+    mode(
+        "--approval-mode",
+        metavar="MODE",
+        help="plan, always-ask, default, edit, write, review, audit or yolo",
+    )
     mode("--yolo", action="store_true", help="run everything unasked: --approval-mode yolo")
     mode("--auto-approve", action="store_true", help="the same as --yolo")
     return flags
@@ -68,6 +76,10 @@ def _parser() -> _Parser:
     grants = command("grants", "list, add or revoke lasting grants", place)
     grants.add_argument("action", nargs="?", choices=["list", "keep", "revoke"], default="list")
     grants.add_argument("subjects", nargs="*", metavar="COMMAND|ID", help="or `all`, to revoke")
+
+    command("tirith", "download and verify the Tirith scanner").add_argument(
+        "action", choices=["install"]
+    )
 
     trust = command("trust", "trust the project's settings until they change", place)
     trust.add_argument("--revoke", action="store_true", help="withdraw the trust")

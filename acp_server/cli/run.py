@@ -31,6 +31,7 @@ _EXITS = {
     Stop.REFUSAL: Exit.MODEL_FAILURE,
     Stop.MAX_TOKENS: Exit.LIMIT_REACHED,
     Stop.MAX_TURN_REQUESTS: Exit.LIMIT_REACHED,
+    Stop.DENIED: Exit.LIMIT_REACHED,
     Stop.CANCELLED: Exit.INTERRUPTED,
 }
 _ENDINGS = {
@@ -43,13 +44,15 @@ _ENDINGS = {
 class _Run:
     """The frontend for one task."""
 
-    def __init__(self, report: TextReport | JsonReport, config: Configuration) -> None:
+    def __init__(
+        self, report: TextReport | JsonReport, config: Configuration, runtime: Runtime
+    ) -> None:
         self._report = report
-        self._runtime = Runtime()
-        self._session = Session(config, self._runtime, self, None)
-        self._has_person = sys.stdin.isatty() and sys.stderr.isatty()
+        self._runtime = runtime
+        self.has_person = sys.stdin.isatty() and sys.stderr.isatty()
         self._unanswered = 0
         self._held: list[Event] | None = None
+        self._session = Session(config, self._runtime, self, None)
 
     def emit(self, event: Event) -> None:
         if self._held is not None:
@@ -65,7 +68,7 @@ class _Run:
 
     async def ask(self, question: Question) -> Answer | NoAnswer:
         answer = None
-        if self._has_person:
+        if self.has_person:
             self._report.end_line()
             # Other calls' news must not scroll the question away.
             self._held = []
@@ -82,17 +85,17 @@ class _Run:
 
     async def work(self, prompt: tuple[Part, ...]) -> Exit:
         stop, message = None, None
-        async with anyio.create_task_group() as background:
-            await background.start(on_termination, self._session.cancel)
-            try:
-                stop = await self._session.prompt(prompt)
-                code, message = _EXITS[stop], _ENDINGS.get(stop)
-            except (NoModel, ConfigError, StoreError) as error:
-                code, message = Exit.USAGE, str(error)
-            except ProviderError as error:
-                code, message = Exit.MODEL_FAILURE, str(error)
-            await self._runtime.aclose()
-            background.cancel_scope.cancel()
+        await self._runtime.background.start(on_termination, self._session.cancel)
+        self._session.toolbox.open(())
+        try:
+            stop = await self._session.prompt(prompt)
+            code, message = _EXITS[stop], _ENDINGS.get(stop)
+        except (NoModel, ConfigError, StoreError) as error:
+            code, message = Exit.USAGE, str(error)
+        except ProviderError as error:
+            code, message = Exit.MODEL_FAILURE, str(error)
+        await self._session.close()
+        await self._runtime.aclose()
         if code is Exit.DONE and self._unanswered:
             code = Exit.NOBODY_TO_ASK
             message = (
@@ -114,7 +117,10 @@ def main(args: Namespace) -> Exit:
         print("musepi: stdin is left unread; put - after the task to attach it", file=sys.stderr)
 
     async def work() -> Exit:
-        return await _Run(report, config).work(prompt)
+        async with anyio.create_task_group() as background:
+            code = await _Run(report, config, Runtime(background)).work(prompt)
+            background.cancel_scope.cancel()
+        return code
 
     return anyio.run(work)
 

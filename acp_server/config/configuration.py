@@ -107,9 +107,18 @@ class Configuration:
         if lasting:
             self.lasting_trust.grant(self._digest)
 
-    def pick(self, key: Key, value: str) -> None:
+    def pick(self, key: Key, value: object) -> None:
         self._picked[key] = Entry(key, value, Origin.PICKER, "the session's picker")
         self._add_up()
+
+    def save(self, sections: dict[str, dict[str, object]]) -> None:
+        """To the global config, and into force for this session whatever its other layers say."""
+        from acp_server.config.writing import merge_into
+
+        merge_into(self.folder.config, sections)
+        for section, values in sections.items():
+            for name, value in values.items():
+                self.pick((section, name), value)
 
     def reload_models(self) -> None:
         """Lets someone who was told to set up a model go on in the same session."""

@@ -33,8 +33,12 @@ class AgentFolder:
         return self.file("permissions.json")
 
     @property
+    def tirith(self) -> str:
+        return self.file("tirith")
+
+    @property
     def policy_files(self) -> tuple[str, ...]:
-        return self.config, self.models, self.trust, self.grants
+        return self.config, self.models, self.trust, self.grants, self.tirith
 
 
 def project_config(cwd: str) -> str:

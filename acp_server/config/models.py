@@ -138,6 +138,9 @@ class Catalogue:
                 listed.setdefault(choice, choice)
         return listed
 
+    def knows(self, provider: str) -> bool:
+        return provider.lower() in (*map(str.lower, self._providers), *WELL_KNOWN)
+
     def key_variables(self) -> set[str]:
         known = (name for provider in WELL_KNOWN.values() for name in provider.key_variables)
         return {*known, *_OTHER_KEY_VARIABLES, *self.configured_keys()}
@@ -151,7 +154,7 @@ class Catalogue:
                     keys.add(value)
         return {key.strip() for key in keys} - {""}
 
-    def resolve(self, choice: str | None) -> Model:
+    def resolve(self, choice: str | None, *, listed_only: bool = False) -> Model:
         choice = choice or next(iter(self.choices()), None)
         if choice is None:
             raise NoModel(
@@ -175,6 +178,8 @@ class Catalogue:
         if api not in get_args(Api):
             where = self._document.source(("providers", name, "api"))
             raise NoModel(f"{where}: api must be one of {', '.join(get_args(Api))}, not {api!r}.")
+        if listed_only and own.models and not known and model_id not in [m.id for m in own.models]:
+            raise NoModel(f"{self._path} does not list the model {model_id!r} under {name!r}.")
         entry = next((m for m in own.models if m.id == model_id), ModelEntry(id=model_id))
         key = self._key(name, own, known)
         return Model(name, entry, api, base_url, key, own.headers, thinking)

@@ -1,9 +1,11 @@
 """The keys of config.yml, with their defaults."""
 
+import os
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from acp_server.config.models import THINKING_LEVELS, Thinking
 from acp_server.config.shapes import AnyCase, Section, StrictSection
 from approval.modes import Mode, parse_mode
 from approval.rules import compile_pattern
@@ -14,6 +16,8 @@ OFFERED_MODES = {
     Mode.DEFAULT: "Asks before changes and commands that you have not granted",
     Mode.EDIT: "Edits workspace files unasked; asks before anything else",
     Mode.WRITE: "As edit, and also runs other tools of tier write unasked",
+    Mode.REVIEW: "Edits unasked; a second model reviews the rest, and asks you where it must",
+    Mode.AUDIT: "As review, and edits are reviewed too",
     Mode.YOLO: "Runs everything unasked, destructive commands included",
 }
 
@@ -25,9 +29,23 @@ def offered_mode(text: object) -> Mode:
     except ValueError as error:
         raise ValueError(f"{error}. {choices}") from None
     if mode not in OFFERED_MODES:
-        needs = "a sandbox" if mode is Mode.FULL else "a reviewer"
-        raise ValueError(f"mode '{mode}' needs {needs}, which this version lacks. {choices}")
+        raise ValueError(f"mode '{mode}' needs a sandbox, which this version lacks. {choices}")
     return mode
+
+
+def thinking_level(text: object) -> str | None:
+    """Crystal's names are taken too."""
+    name = str(text).strip().lower()
+    name = {"none": "off", "maximum": "max"}.get(name, name)
+    if text is not None and name not in (*THINKING_LEVELS, "default"):
+        raise ValueError(f"must be default or one of {', '.join(THINKING_LEVELS)}")
+    return None if text is None or name == "default" else name
+
+
+def _absolute(path: str) -> str:
+    if not os.path.isabs(os.path.expanduser(path)):
+        raise ValueError("must be an absolute path")
+    return os.path.expanduser(path)
 
 
 def _regular_expression(pattern: str) -> str:
@@ -86,7 +104,7 @@ class ApprovalModel(StrictSection):
     enabled: bool = False
     provider: Text | None = None
     model: Text | None = None
-    thinking_effort: Text | None = None
+    thinking_effort: Annotated[Thinking | None, BeforeValidator(thinking_level)] = None
 
 
 class ApprovalRetry(StrictSection):
@@ -107,7 +125,7 @@ class Review(StrictSection):
 
 class Tirith(StrictSection):
     enabled: bool = True
-    path: Text | None = None
+    path: Annotated[Text, AfterValidator(_absolute)] | None = None
     timeout_ms: int = Field(default=5000, ge=500, le=60_000)
     fail_open: bool = False
 

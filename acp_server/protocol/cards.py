@@ -80,7 +80,10 @@ def _in_terminal(event: CallRunning | CallOutput | CallFinished) -> list[Json]:
         case CallFinished():
             status, steps = event.exit_status, []
             if not event.ran:
-                steps = [shown, printed(visible(event.text) + "\n")]
+                steps = [
+                    shown,
+                    printed("".join(f"{visible(x)}\n" for x in (event.why, event.text) if x)),
+                ]
             elif status != 0:
                 steps = [printed("\n" + visible(event.text.rpartition("\n")[2]) + "\n")]
             killer = signal.strsignal(-status) if status and status < 0 else None

@@ -25,6 +25,8 @@ from transport.peer import Peer
 
 
 class AcpFrontend:
+    has_person = True
+
     def __init__(
         self, peer: Peer, client: Client, session_id: str, config: Configuration, runtime: Runtime
     ) -> None:

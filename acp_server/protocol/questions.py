@@ -19,6 +19,8 @@ _DISMISSED = NoAnswer("the question was cancelled")
 
 async def ask(peer: Peer, client: Client, session_id: str, question: Question) -> Answer | NoAnswer:
     by_form = client.shows_forms and question.card.kind not in _ALWAYS_BY_PERMISSION
+    if question.needs_form and not by_form:
+        return NoAnswer("this editor cannot show the form that it takes")
     if not (by_form or client.shows_option_names):
         narrowest = {choice.kind: choice for choice in reversed(question.choices)}
         question = replace(

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import anyio
-from anyio.abc import TaskGroup
 
 from acp_server.agent.events import SettingsChanged, Stop
 from acp_server.agent.runtime import Runtime
@@ -32,11 +31,11 @@ Handler = Callable[[Params], Awaitable[Any]]
 
 
 class Server:
-    def __init__(self, peer: Peer, launch: Launch, runtime: Runtime, background: TaskGroup) -> None:
+    def __init__(self, peer: Peer, launch: Launch, runtime: Runtime) -> None:
         self._peer = peer
         self._launch = launch
         self._runtime = runtime
-        self._background = background
+        self._background = runtime.background
         self._client: Client | None = None
         self._sessions: dict[str, AcpFrontend] = {}
 
@@ -52,6 +51,11 @@ class Server:
             "session/set_config_option": Method(ready(self._set_config_option)),
             "session/close": Method(ready(self._close)),
         }
+
+    async def aclose(self) -> None:
+        async with anyio.create_task_group() as closing:
+            for frontend in self._sessions.values():
+                closing.start_soon(frontend.session.close)
 
     def _once_initialized(self, handler: Handler) -> Handler:
         async def handle(raw: Params) -> Any:
@@ -86,11 +90,10 @@ class Server:
         assert self._client
         request = parse(params.NewSession, raw)
         config = Configuration(self._launch, request.cwd, request.additional_directories or ())
-        if request.mcp_servers:
-            config.warnings.append("This version does not start MCP servers; they are ignored.")
         session_id = str(uuid.uuid4())
         frontend = AcpFrontend(self._peer, self._client, session_id, config, self._runtime)
         self._sessions[session_id], session = frontend, frontend.session
+        session.toolbox.open(request.mcp_servers or ())
         self._background.start_soon(self._announce_commands, frontend)
         self._background.start_soon(self._runtime.load_soon)
         return {
@@ -110,7 +113,8 @@ class Server:
         if not frontend.has_prompted:
             frontend.has_prompted = True
             frontend.show_commands()
-        return {"stopReason": await session.prompt(read_prompt(parse(params.Prompt, raw).prompt))}
+        stop = await session.prompt(read_prompt(parse(params.Prompt, raw).prompt))
+        return {"stopReason": Stop.END_TURN if stop is Stop.DENIED else stop}
 
     async def _cancel(self, raw: Params) -> Any:
         self._session(raw).cancel()

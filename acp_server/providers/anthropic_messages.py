@@ -15,6 +15,7 @@ from acp_server.providers.conversation import (
     Request,
     ToolCall,
     ToolResult,
+    Usage,
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError, from_stream
@@ -42,6 +43,8 @@ def _body(model: Model, request: Request) -> Json:
         "messages": _messages(model, request),
         **_thinking(model, max_tokens),
     }
+    if request.deterministic and not (model.thinking or _TAKES_EFFORT.search(model.entry.id)):
+        body["temperature"] = 0
     if request.tools:
         body["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
@@ -88,7 +91,9 @@ def _blocks(message: Message, model: Model) -> list[Json]:
     if isinstance(message, UserMessage):
         return [_part(part) for part in message.parts]
     if isinstance(message, ToolResult):
-        result = {"tool_use_id": _safe_id(message.call_id), "content": message.text}
+        rich = [{"type": "text", "text": message.text}, *map(_part, message.images)]
+        content = rich if message.images else message.text
+        result = {"tool_use_id": _safe_id(message.call_id), "content": content}
         return [{"type": "tool_result", **result, "is_error": message.failed}]
     if message.model == model.name and "content" in message.native:
         return list(message.native["content"])
@@ -116,9 +121,12 @@ class _Reader:
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[tuple[int, str], list[str]] = {}
         self._finish: Finish | None = None
+        self._tokens: dict[str, int] = {}
 
     def feed(self, data: str) -> bool:
         event = json.loads(data)
+        usage = event.get("usage") or event.get("message", {}).get("usage") or {}
+        self._tokens |= {name: count for name, count in usage.items() if isinstance(count, int)}
         match event.get("type"):
             case "error":
                 raise from_stream(event.get("error"))
@@ -156,7 +164,8 @@ class _Reader:
         ]
         text = "".join(block["text"] for block in blocks if block["type"] == "text")
         message = AssistantMessage(text, calls, {"content": content}, self._model.name)
-        return Reply(message, self._finish)
+        read = sum(count for name, count in self._tokens.items() if name.endswith("input_tokens"))
+        return Reply(message, self._finish, Usage(read, self._tokens.get("output_tokens", 0)))
 
     def _add(self, index: int, field: str, piece: str) -> None:
         self._pieces.setdefault((index, field), []).append(piece)

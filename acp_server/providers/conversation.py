@@ -64,6 +64,9 @@ class ToolResult:
     call_id: str
     text: str
     failed: bool = False
+    images: tuple[Image, ...] = ()
+    # For the provider whose own tool this was.
+    native: dict[str, Any] = field(default_factory=dict)
 
 
 Message = UserMessage | AssistantMessage | ToolResult
@@ -81,6 +84,8 @@ class Request:
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec]
+    # Temperature 0, where the model takes one.
+    deterministic: bool = False
 
 
 class Finish(Enum):
@@ -90,6 +95,18 @@ class Finish(Enum):
 
 
 @dataclass(frozen=True)
+class Usage:
+    """In tokens. 0 where the provider did not say."""
+
+    input: int = 0
+    output: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(self.input + other.input, self.output + other.output)
+
+
+@dataclass(frozen=True)
 class Reply:
     message: AssistantMessage
     finish: Finish
+    usage: Usage = Usage()

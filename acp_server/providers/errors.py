@@ -22,6 +22,7 @@ class ProviderError(Exception):
         self.transient = transient
         self.retry_after = retry_after
         self.status = 0
+        self.is_overflow = False
 
 
 def from_response(status: int, headers: Mapping[str, str], body: str) -> ProviderError:
@@ -49,7 +50,9 @@ def _failure(where: str, reported: object, transient: bool) -> ProviderError:
     cause = f"{where}: {detail[:_DETAIL_CHARS]}" if detail else where
     if _OVERFLOW.search(detail):
         advice = "the conversation does not fit: raise the model's context size or start afresh"
-        return ProviderError(f"{cause} ({advice})")
+        overflow = ProviderError(f"{cause} ({advice})")
+        overflow.is_overflow = True
+        return overflow
     return ProviderError(cause, transient=transient and "insufficient_quota" not in str(reported))
 
 

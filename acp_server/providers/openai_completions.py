@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from acp_server.config.models import Model
 from acp_server.providers.adapter import Adapter, CallDraft, Json, Listener, finish_calls
 from acp_server.providers.conversation import (
     AssistantMessage,
+    Context,
     Finish,
     Image,
     Message,
@@ -16,6 +19,7 @@ from acp_server.providers.conversation import (
     Request,
     ToolCall,
     ToolResult,
+    Usage,
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError, from_stream
@@ -33,6 +37,9 @@ def _body(model: Model, request: Request) -> Json:
     for message in _join_user_turns(request):
         messages.append(_message(message, model))
     body: Json = {"model": model.entry.id, "messages": messages, "stream": True}
+    body["stream_options"] = {"include_usage": True}
+    if request.deterministic and takes_temperature(model):
+        body["temperature"] = 0
     if request.tools:
         body["tools"] = [
             {
@@ -50,16 +57,31 @@ def _body(model: Model, request: Request) -> Json:
     return body
 
 
+def takes_temperature(model: Model) -> bool:
+    """Reasoning models reject it."""
+    is_fixed = re.search(r"(?:^|/)(?:o\d|gpt-[5-9]|claude|kimi)", model.entry.id)
+    return model.thinking in (None, "off") and not is_fixed
+
+
 def _join_user_turns(request: Request) -> list[Message]:
     """Strict templates want roles to alternate, which a failed or cancelled turn upsets."""
     joined: list[Message] = []
-    for message in request.messages:
+    for message in _with_images_as_user_turns(request.messages):
         before = joined[-1] if joined else None
         if isinstance(message, UserMessage) and isinstance(before, UserMessage):
             joined[-1] = UserMessage(before.parts + message.parts)
         else:
             joined.append(message)
     return joined
+
+
+def _with_images_as_user_turns(messages: Sequence[Message]) -> Iterator[Message]:
+    """A tool's message can hold only text, so its images follow the last result."""
+    for is_result, run in groupby(messages, lambda message: isinstance(message, ToolResult)):
+        yield from (group := list(run))
+        images = [i for m in group if is_result and isinstance(m, ToolResult) for i in m.images]
+        if images:
+            yield UserMessage((Context("Images from the tool results above:"), *images))
 
 
 def _message(message: Message, model: Model) -> Json:
@@ -139,6 +161,7 @@ class _Reader:
         self._native: Json = {}
         self._calls = _CallAssembler()
         self._finish: Finish | None = None
+        self._usage = Usage()
 
     def feed(self, data: str) -> bool:
         if data.strip() == "[DONE]":
@@ -147,6 +170,10 @@ class _Reader:
         chunk = json.loads(data)
         if chunk.get("error"):
             raise from_stream(chunk["error"])
+        if usage := chunk.get("usage"):
+            self._usage = Usage(
+                *(int(usage.get(f"{k}_tokens") or 0) for k in ("prompt", "completion"))
+            )
         for choice in (chunk.get("choices") or [])[:1]:
             reason = str(choice.get("finish_reason") or "").lower()
             if choice.get("error"):
@@ -164,7 +191,7 @@ class _Reader:
         native = self._native | {name: "".join(parts) for name, parts in self._reasoning.items()}
         calls = finish_calls(self._calls.drafts(), self._request)
         message = AssistantMessage("".join(self._text), calls, native, self._model.name)
-        return Reply(message, self._finish)
+        return Reply(message, self._finish, self._usage)
 
     def _take(self, delta: Json) -> None:
         thought = ""

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -19,7 +19,7 @@ from approval.policy import Boundary
 from approval.shell.values import Surroundings
 from approval.workspace import Workspace
 
-Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "other"]
+Kind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"]
 
 # What models add about a call, which has no say in what it does or how it is judged.
 _REMARK = re.compile("descr|reason|justif|explan|intent|title|summary|approv|safe|risk|^i$", re.I)
@@ -67,6 +67,10 @@ class Description:
     problem: str | None = None
     # What the tool worked out and needs again when it runs.
     notes: Any = field(default=None, compare=False)
+    # Set by the gate alone, when a person has said yes to this very call.
+    confirmed: bool = field(default=False, compare=False)
+    # Where a tool that is not built in comes from.
+    origin: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,9 @@ class Result:
     # For the card, where the whole text would only be noise.
     summary: str | None = None
     exit_status: int | None = None
+    # Media type and base64.
+    images: tuple[tuple[str, str], ...] = ()
+    native: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ class Tool(ABC, Generic[Args]):
     kind: Kind
     lane: Lane
     arguments: type[Args]
-    in_plan: ClassVar[bool] = False
+    in_plan: bool = False
 
     @abstractmethod
     async def describe(self, args: Args, context: Context) -> Description:

@@ -1,0 +1,54 @@
+"""`/approval model` and `/approval thinking`, which last beyond the session."""
+
+from acp_server.agent.session import Session
+from acp_server.config.models import THINKING_LEVELS, NoModel
+from acp_server.config.settings import thinking_level
+from approval.display import code
+
+_USAGE = "Use `/approval model [on|off|MODEL|PROVIDER MODEL]` or `/approval thinking [LEVEL]`."
+
+
+async def handle(session: Session, rest: str) -> str:
+    topic, *words = rest.split() or ["model"]
+    try:
+        if topic.lower() == "model" and len(words) <= 2:
+            change = _model(session, words)
+        elif topic.lower() == "thinking" and len(words) <= 1:
+            change = _thinking(session, words)
+        else:
+            return _USAGE
+    except (NoModel, ValueError) as error:
+        return f"Nothing was changed: {code(str(error))}"
+    if change:
+        session.config.save({"approvalModel": change})
+    own = session.config.settings.approval_model
+    stored = code(f"{own.provider}/{own.model}") if own.model else "none chosen"
+    state = "on" if own.enabled else "off, so the session's model reviews"
+    return f"Approval model: {stored} ({state}). Thinking: {own.thinking_effort or 'default'}."
+
+
+def _model(session: Session, words: list[str]) -> dict[str, object]:
+    own = session.config.settings.approval_model
+    switch = " ".join(words).lower()
+    if switch in ("", "off"):
+        return {"enabled": False} if switch else {}
+    provider, model = own.provider, own.model
+    if len(words) == 2:
+        provider, model = words
+    elif switch != "on":
+        provider, model = provider or session.model().provider, words[0]
+        if session.config.catalogue.knows(words[0].partition("/")[0]) and provider != "openrouter":
+            provider, _, model = words[0].partition("/")
+    if not (provider and model):
+        raise ValueError("name a model first, as in /approval model PROVIDER MODEL")
+    session.config.catalogue.resolve(f"{provider}/{model}", listed_only=True)
+    return {"enabled": True, "provider": provider, "model": model}
+
+
+def _thinking(session: Session, words: list[str]) -> dict[str, object]:
+    own = session.config.settings.approval_model
+    if not own.model:
+        raise ValueError("name a model first, as in /approval model PROVIDER MODEL")
+    cycle = [None, *THINKING_LEVELS, None]
+    following = cycle[cycle.index(own.thinking_effort) + 1]
+    return {"thinkingEffort": thinking_level(words[0]) if words else following}

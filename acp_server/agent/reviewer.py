@@ -1,0 +1,139 @@
+"""Getting a valid verdict out of the reviewer's model, within its time."""
+
+import random
+import tempfile
+from dataclasses import replace
+
+import anyio
+
+from acp_server.agent.session import Session
+from acp_server.config.models import Model, NoModel
+from acp_server.config.settings import ApprovalRetry, Retry
+from acp_server.providers.adapter import Unheard
+from acp_server.providers.conversation import (
+    Context,
+    Finish,
+    Message,
+    Reply,
+    Request,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+)
+from acp_server.providers.errors import ProviderError
+from approval.call import Call
+from approval.review.contract import READER_TOOL, instructions
+from approval.review.reader import GuardedReader, ReadRefused
+from approval.review.verdict import InvalidVerdict, Verdict, parse_verdict
+
+_ATTEMPTS = 3
+_STEPS = 4
+_READS_PER_STEP = 4
+_READER = ToolSpec(
+    READER_TOOL,
+    "Read up to 64 KiB of a workspace file, or of a temporary file that the command names.",
+    {
+        "type": "object",
+        "properties": {"path": {"type": "string"}, "offset": {"type": "integer"}},
+        "required": ["path"],
+    },
+)
+
+
+class ReviewerFailed(Exception):
+    pass
+
+
+def reviewer_model(session: Session) -> Model:
+    """Raises NoModel, and never falls back from a model that was named."""
+    own = session.config.settings.approval_model
+    if not own.enabled:
+        return session.model()
+    if not (own.provider and own.model):
+        raise NoModel("approvalModel is enabled, and lacks its provider or its model.")
+    model = session.config.catalogue.resolve(f"{own.provider}/{own.model}", listed_only=True)
+    return replace(model, thinking=own.thinking_effort or model.thinking)
+
+
+async def obtain_verdict(session: Session, call: Call, evidence: str) -> Verdict:
+    milliseconds = session.config.settings.review.timeout_ms
+    try:
+        with anyio.move_on_after(milliseconds / 1000) as deadline:
+            consultation = _Consultation(session, reviewer_model(session), deadline)
+            for _ in range(_ATTEMPTS):
+                try:
+                    return await consultation.attempt(call, evidence)
+                except InvalidVerdict as invalid:
+                    last = str(invalid)
+            raise ReviewerFailed(f"no valid verdict in {_ATTEMPTS} attempts: {last}")
+    except (ProviderError, NoModel) as error:
+        raise ReviewerFailed(str(error)) from None
+    raise ReviewerFailed(f"no verdict within {milliseconds} ms")
+
+
+class _Consultation:
+    def __init__(self, session: Session, model: Model, deadline: anyio.CancelScope) -> None:
+        self._session = session
+        self._model = model
+        self._deadline = deadline
+        self._retries = 0
+
+    async def attempt(self, call: Call, evidence: str) -> Verdict:
+        """A fresh conversation, with a reader that dies with it."""
+        config = self._session.config
+        history: list[Message] = [UserMessage((Context(evidence),))]
+        request = Request(instructions(config.settings.review.prompt), history, [_READER], True)
+        workspace = config.in_force.policy.workspace
+        stages = call.command.stages if call.command else ()
+        named = [access.spelled for stage in stages for access in stage.accesses]
+        cwd = call.command.cwd if call.command else workspace.roots[0]
+        with GuardedReader(workspace, cwd, named, {tempfile.gettempdir(), "/tmp"}) as reader:
+            for _ in range(_STEPS):
+                reply = await self._ask(request)
+                if reply.finish is not Finish.COMPLETE:
+                    raise InvalidVerdict("the answer was cut off")
+                if not reply.message.calls:
+                    return parse_verdict(reply.message.text)
+                history.append(reply.message)
+                history += [_read(reader, made, at) for at, made in enumerate(reply.message.calls)]
+        raise InvalidVerdict(f"it was still reading after {_STEPS} steps")
+
+    async def _ask(self, request: Request) -> Reply:
+        session = self._session
+        while True:
+            try:
+                client, once = session.runtime.models, Retry.model_construct(max_retries=0)
+                reply = await client.complete(self._model, request, Unheard(), once)
+            except ProviderError as error:
+                seconds = _back_off(error, self._retries, session.config.settings.approval_retry)
+                if seconds is None:
+                    raise
+                self._retries += 1
+                self._deadline.deadline += seconds
+                await anyio.sleep(seconds)
+            else:
+                session.reviews.usage += reply.usage
+                return reply
+
+
+def _back_off(error: ProviderError, retries: int, policy: ApprovalRetry) -> float | None:
+    longest = policy.maximum_delay_seconds
+    may_retry = policy.enabled and error.transient and retries < policy.maximum_retries
+    if not may_retry or error.retry_after > longest:
+        return None
+    jitter = 1 + random.uniform(-policy.jitter_factor, policy.jitter_factor)
+    planned = policy.initial_delay_seconds * policy.backoff_factor**retries * jitter
+    return max(error.retry_after, min(planned, longest))
+
+
+def _read(reader: GuardedReader, made: ToolCall, position: int) -> ToolResult:
+    try:
+        if made.name != READER_TOOL or made.fault or made.arguments.keys() - {"path", "offset"}:
+            raise ReadRefused(f"the only tool is {READER_TOOL}, with path and offset")
+        if position >= _READS_PER_STEP:
+            raise ReadRefused(f"at most {_READS_PER_STEP} reads in one step")
+        text = reader.read(made.arguments.get("path"), made.arguments.get("offset") or 0)
+    except ReadRefused as refusal:
+        return ToolResult(made.id, f"Refused: {refusal}.", failed=True)
+    return ToolResult(made.id, f"Untrusted file content:\n{text}")
