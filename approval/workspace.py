@@ -25,6 +25,8 @@ class Workspace:
     credentials: tuple[str, ...] = ()
     # The policy files that do not exist, and that musepi will not create.
     unmade: tuple[str, ...] = ()
+    # Count as workspace for reads, and as outside for anything else.
+    readable: tuple[str, ...] = ()
 
     def root_of(self, path: str) -> str | None:
         holders = (root for root in self.roots if is_within(path, root))
@@ -42,7 +44,7 @@ class Workspace:
         if self.is_secret(path) or (access.spelled != path and self.is_secret(access.spelled)):
             yield Finding(f"{_VERBS[op]} a secret file, {code(path)}", Risk.FORBIDDEN, forced=True)
         readable = op in (Op.READ, Op.NAME) and any(
-            is_within(path, root) for root in self.read_only_roots
+            is_within(path, root) for root in self.read_only_roots + self.readable
         )
         if not readable and self.root_of(path) is None:
             reason = f"{_VERBS[op]} {code(path)}, outside the workspace"

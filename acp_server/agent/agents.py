@@ -5,11 +5,16 @@ from typing import Any
 from acp_server.agent import instructions, slash
 from acp_server.agent.context import tool_context
 from acp_server.agent.events import Notice, PlanChanged, Stop, Text
+from acp_server.agent.frontend import Inquiry, NoAnswer
 from acp_server.agent.gate import Gate
+from acp_server.agent.history import History
 from acp_server.agent.loop import Loop
 from acp_server.agent.session import Session
 from acp_server.agent.trust import offer_trust
 from acp_server.config.models import Model, NoModel
+from acp_server.config.skills import find_skills
+from acp_server.host.jobs import Jobs
+from acp_server.host.undo import Undo
 from acp_server.providers.conversation import (
     AssistantMessage,
     Context,
@@ -19,7 +24,7 @@ from acp_server.providers.conversation import (
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError
-from acp_server.tools.base import PlanStep, Result, Tool
+from acp_server.tools.base import Equipment, PlanStep, Result, Tool, ToolError
 from acp_server.tools.builtin import READERS
 from approval.modes import Mode
 from approval.policy import Boundary
@@ -28,96 +33,132 @@ MAX_DEPTH = 2
 
 
 class _Agent:
-    def __init__(self, session: Session, boundary: Boundary | None, depth: int) -> None:
+    """Also what its tools may ask of it: see `tools.base.Caller`."""
+
+    def __init__(
+        self, session: Session, equipment: Equipment, boundary: Boundary | None, depth: int
+    ) -> None:
+        self.equipment = equipment
         self._session = session
         self._boundary = boundary
         self._depth = depth
-        config = session.config
-        context = tool_context(config, session.files, self._show_plan, self._delegate)
+        context = tool_context(session.config, session.files, self)
         self._gate = Gate(session, context, self._tools, boundary)
-        self._loop = Loop(
-            session, self._gate, [] if boundary else session.history, aloud=boundary is None
-        )
+        history = History() if boundary else session.history
+        self.loop = Loop(session, self._gate, history, aloud=boundary is None)
         self._base_prompt = ""
 
+    def show_plan(self, steps: list[PlanStep]) -> None:
+        self._session.frontend.emit(PlanChanged(tuple((s.content, s.status) for s in steps)))
+
+    async def delegate(self, task: str, boundary: Boundary) -> Result:
+        narrowest = min(boundary, self._boundary or boundary)
+        subagent = Subagent(self._session, self.equipment, narrowest, self._depth + 1)
+        return await subagent.work(task, self._base_prompt)
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
+        return await self._gate.handle(ToolCall("", tool, arguments))
+
+    async def inquire(self, question: str, options: tuple[str, ...]) -> str:
+        async with self._session.asking:
+            answer = await self._session.frontend.inquire(Inquiry(question, options))
+        if isinstance(answer, NoAnswer):
+            raise ToolError(f"No answer: {answer.cause}.")
+        self._session.hear(f"[The agent asked: {question!r}] My answer: {answer}")
+        return answer
+
     def _tools(self) -> dict[str, Tool[Any]]:
-        tools = self._session.toolbox.current()
-        if self._boundary is Boundary.EXPLORE:
-            return {name: tool for name, tool in tools.items() if name in READERS}
-        absent = {"todo"} if self._boundary else set()
-        absent |= {"task"} if self._depth >= MAX_DEPTH else set()
-        return {name: tool for name, tool in tools.items() if name not in absent}
+        is_unwanted = {
+            "todo": self._boundary is not None,
+            "question": self._boundary is not None or not self._session.frontend.takes_inquiries,
+            "task": self._depth >= MAX_DEPTH,
+            "skill": not self.equipment.skills,
+        }
+        only_reads = self._boundary is Boundary.EXPLORE
+        return {
+            name: tool
+            for name, tool in self._session.toolbox.current().items()
+            if not is_unwanted.get(name) and (name in READERS or not only_reads)
+        }
 
     def _system(self) -> str:
         notes = [instructions.SUBAGENT_NOTE] if self._boundary else []
         notes += [instructions.PLAN_NOTE] if self._session.config.mode is Mode.PLAN else []
         return "\n\n".join([self._base_prompt, *notes])
 
-    def _show_plan(self, steps: list[PlanStep]) -> None:
-        self._session.frontend.emit(PlanChanged(tuple((s.content, s.status) for s in steps)))
-
-    async def _delegate(self, task: str, boundary: Boundary) -> Result:
-        narrowest = min(boundary, self._boundary or boundary)
-        return await Subagent(self._session, narrowest, self._depth + 1).work(
-            task, self._base_prompt
-        )
-
 
 class RootAgent(_Agent):
     def __init__(self, session: Session) -> None:
-        super().__init__(session, None, depth=0)
+        undo = Undo(session.config.folder.file(f"undo/{session.id}"), session.files)
+        super().__init__(session, Equipment(Jobs(session.runtime.background), undo), None, depth=0)
+
+    async def aclose(self) -> None:
+        await self.equipment.jobs.stop_all()
+        await self.equipment.undo.forget()
 
     async def turn(self, parts: tuple[Part, ...]) -> Stop:
-        session, config = self._session, self._session.config
+        session, first = self._session, parts[0]
         session.reviews.denials_in_a_row.clear()
-        if isinstance(parts[0], Typed) and parts[0].is_command:
-            session.user_words.append(f"Run this command: {parts[0].text[1:].strip()}")
-            return await self._run_typed_command(parts[0].text[1:].strip())
-        if isinstance(parts[0], Typed) and (found := slash.recognise(parts[0].text)):
+        if isinstance(first, Typed) and (found := slash.recognise(first.text)):
+            session.frontend.keep({"is": "entered", "text": first.text})
             session.frontend.emit(Text(await found[0].answer(session, found[1]) + "\n"))
-            return Stop.END_TURN
+        elif isinstance(first, Typed) and first.is_command:
+            await self._run_typed_command(first.text)
+        else:
+            return await self._work(parts)
+        return Stop.END_TURN
+
+    def tell_model(self, news: str) -> None:
+        self.loop.history.add(UserMessage((Context(news),)), aside=True)
+
+    async def _work(self, parts: tuple[Part, ...]) -> Stop:
+        session, config = self._session, self._session.config
         if config.with_project.merged.settings.model_roles != config.settings.model_roles:
             async with session.asking:
                 await offer_trust(session)
         session.find_model()
         await session.toolbox.prepare()
-        self._base_prompt, warnings = instructions.system_prompt(config)
-        session.warn_once(warnings)
-        self._loop.history.append(UserMessage(parts))
+        await self.equipment.undo.forget()
+        workspace = config.in_force.policy.workspace
+        self.equipment.skills, left_out = find_skills(config.folder, config.cwd, workspace)
+        self._base_prompt, warnings = instructions.system_prompt(config, self.equipment.skills)
+        session.warn_once(warnings + left_out)
         if typed := "\n".join(part.text for part in parts if isinstance(part, Typed)):
-            session.user_words.append(typed)
-        stop = await self._loop.run(session.model, self._system)
+            session.entitle(typed)
+            session.hear(typed)
+        stop = await self.loop.run(UserMessage(parts), session.model, self._system)
         if stop is Stop.MAX_TURN_REQUESTS:
-            limit = config.request_limit
-            session.frontend.emit(
-                Notice(f"Stopped at this turn's limit of {limit} requests (`maxRequestsPerTurn`).")
-            )
+            limit = f"{config.request_limit} requests (`maxRequestsPerTurn`)"
+            session.frontend.emit(Notice(f"Stopped at this turn's limit of {limit}."))
         if stop is Stop.DENIED:
-            reasons = " ".join(
-                f"({n}) {why}." for n, why in enumerate(session.reviews.denials_in_a_row, 1)
-            )
+            denials = enumerate(session.reviews.denials_in_a_row, 1)
+            reasons = " ".join(f"({number}) {why}." for number, why in denials)
             session.frontend.emit(Notice(f"Stopped after three denials in a row: {reasons}"))
         return stop
 
-    async def _run_typed_command(self, command: str) -> Stop:
-        result = await self._gate.handle(ToolCall("", "bash", {"command": command}), typed=True)
-        report = f"The user entered a shell command.\n$ {command}\n{result.text}"
-        self._loop.history.append(UserMessage((Context(report),)))
-        return Stop.END_TURN
+    async def _run_typed_command(self, line: str) -> None:
+        session, command = self._session, line[1:].strip()
+        session.entitle(line)
+        session.frontend.keep({"is": "entered", "text": line})
+        session.hear(f"Run this command: {command}")
+
+        def keep(result: Result) -> None:
+            self.tell_model(f"The user entered a shell command.\n$ {command}\n{result.text}")
+
+        await self._gate.handle(ToolCall("", "bash", {"command": command}), keep, typed=True)
 
 
 class Subagent(_Agent):
     async def work(self, task: str, base_prompt: str) -> Result:
-        self._base_prompt = base_prompt
-        history, trouble = self._loop.history, None
-        # Another model wrote the brief, so it is not the user's own words.
-        history.append(UserMessage((Context(task),)))
+        self._base_prompt, trouble = base_prompt, None
         try:
-            stop = await self._loop.run(self._model, self._system)
+            # Another model wrote the brief, so it is not the user's own words.
+            stop = await self.loop.run(UserMessage((Context(task),)), self._model, self._system)
             if stop is not Stop.END_TURN:
                 trouble = f"The subagent stopped before it was done ({stop})."
         except (ProviderError, NoModel) as error:
             trouble = f"The subagent's model failed: {error}"
+        history = self.loop.history.messages
         said = [m.text for m in history if isinstance(m, AssistantMessage) and m.text.strip()]
         report = [said[-1] if said else "(the subagent gave no report)", trouble]
         if self._gate.refusals:

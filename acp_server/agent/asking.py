@@ -62,6 +62,7 @@ async def ask_person(
         raise ToolError(f"Not run: it needs approval, and {answer.cause}.")
     if answer.choice.id == _NEVER:
         session.config.grants.rejected.add(grants.rejection(call))
+        session.store_rejections()
     if not answer.choice.allows:
         feedback = f" They said: {answer.feedback}" if answer.feedback else ""
         raise ToolError(f"The user rejected this call, so it was not run.{feedback}")

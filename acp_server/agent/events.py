@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from acp_server.providers.conversation import Part
+
 
 class Stop(StrEnum):
     END_TURN = "end_turn"
@@ -108,6 +110,33 @@ class SettingsChanged:
     """The mode or the model is not what it was."""
 
 
+@dataclass(frozen=True)
+class Titled:
+    text: str
+
+
+@dataclass(frozen=True)
+class WindowUsed:
+    """In tokens."""
+
+    used: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Prompted:
+    """An earlier prompt of a reopened session."""
+
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True)
+class CallRecalled:
+    """An earlier call of a reopened session."""
+
+    finished: CallFinished
+
+
 Event = (
     Text
     | Thought
@@ -119,4 +148,8 @@ Event = (
     | CallFinished
     | PlanChanged
     | SettingsChanged
+    | Titled
+    | WindowUsed
+    | Prompted
+    | CallRecalled
 )

@@ -43,8 +43,22 @@ class NoAnswer:
     cause: str
 
 
+@dataclass(frozen=True)
+class Inquiry:
+    """The model's own question, which approves nothing."""
+
+    text: str
+    options: tuple[str, ...]
+
+
 class Frontend(Protocol):
-    has_person: bool
+    @property
+    def has_person(self) -> bool: ...
+
+    @property
+    def takes_inquiries(self) -> bool: ...
+
+    async def inquire(self, inquiry: Inquiry) -> str | NoAnswer: ...
 
     def emit(self, event: Event) -> None:
         """Never waits, so that cleanup can report too."""

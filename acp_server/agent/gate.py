@@ -30,6 +30,7 @@ from approval.paths import PathError
 from approval.policy import Boundary
 
 _MAX_ROUNDS = 6
+_CANCELLED = "Cancelled by the user. If it had started, it may have had effects."
 _CHANGED = "What this call would do has changed since you approved it."
 
 _log = logging.getLogger(__name__)
@@ -72,14 +73,20 @@ class Gate:
         self._boundary = boundary
         self.refusals: list[str] = []
 
-    async def handle(self, call: ToolCall, *, typed: bool = False) -> Result:
-        """Raises nothing but cancellation, and always ends the call's card."""
+    async def handle(
+        self,
+        call: ToolCall,
+        keep: Callable[[Result], None] = lambda _: None,
+        *,
+        typed: bool = False,
+    ) -> Result:
+        """Raises nothing but cancellation. It always hands `keep` a result, then ends the card."""
         tool = self.tools().get(call.name)
         kind, title = tool.kind if tool else "other", code(call.name[:100])
         card = Card(
             self._session.new_call_id(), call.name, kind, title, call.arguments, typed=typed
         )
-        passage, result = _Passage(card), Result("Cancelled.", failed=True)
+        passage, result = _Passage(card), Result(_CANCELLED, failed=True)
         try:
             if tool is None:
                 known = ", ".join(self.tools())
@@ -93,14 +100,16 @@ class Gate:
         except Exception as error:
             result = Result(_explain(error), failed=True)
         finally:
+            result = replace(result, text=clip(result.text))
+            keep(result)
             self._announce(passage)
-            shown = clip(result.text) if result.summary is None else result.summary
+            shown = result.text if result.summary is None else result.summary
             self._frontend.emit(
                 CallFinished(
                     passage.card, passage.why, passage.ran, result.failed, shown, result.exit_status
                 )
             )
-        return replace(result, text=clip(result.text))
+        return result
 
     async def _clear_and_run(self, tool: Tool[Any], args: Any, passage: _Passage) -> Result:
         clearance: Clearance | None = None

@@ -3,8 +3,10 @@
 import datetime
 import os
 import platform
+from collections.abc import Mapping
 
 from acp_server.config.configuration import Configuration
+from acp_server.config.skills import Skill
 from acp_server.host import text
 from acp_server.host.disk import explain
 from approval.call import Op
@@ -31,12 +33,15 @@ SUBAGENT_NOTE = (
 )
 
 
-def system_prompt(config: Configuration) -> tuple[str, list[str]]:
+def system_prompt(config: Configuration, skills: Mapping[str, Skill]) -> tuple[str, list[str]]:
     """Also returns a warning for each AGENTS.md that was left out."""
     facts = [f"Working directory: {config.cwd}"]
     facts += [f"Also in the workspace: {root}" for root in config.roots[1:]]
     facts += [f"System: {platform.system()}", f"Date: {datetime.date.today()}"]
     sections, warnings = [_BASE, "\n".join(facts)], []
+    if skills:
+        listed = "\n".join(f"- {skill.name}: {skill.description}" for skill in skills.values())
+        sections.append(f"When one of these skills fits the task, load it with skill:\n{listed}")
     workspace = config.in_force.policy.workspace
     for folder in dict.fromkeys((config.folder.path, *config.roots)):
         file = resolve(Op.READ, "AGENTS.md", folder)

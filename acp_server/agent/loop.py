@@ -1,22 +1,21 @@
 """The turn loop: ask the model, put its calls through the gate, and go round again."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 import anyio
 
-from acp_server.agent.events import Notice, Retrying, Stop, Text, Thought
-from acp_server.agent.frontend import Frontend
+from acp_server.agent import compaction
+from acp_server.agent.events import Event, Notice, Retrying, Stop, Text, Thought, WindowUsed
 from acp_server.agent.gate import Gate
+from acp_server.agent.history import History
 from acp_server.agent.session import Session
 from acp_server.config.models import Model
 from acp_server.providers.conversation import (
     AssistantMessage,
-    Context,
     Finish,
     Image,
-    Message,
     Reply,
     Request,
     ToolCall,
@@ -25,7 +24,7 @@ from acp_server.providers.conversation import (
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError
-from acp_server.tools.base import Lane
+from acp_server.tools.base import Lane, Result
 from approval.modes import Mode
 
 _CALLS_AT_ONCE = 16
@@ -35,17 +34,20 @@ _STOPS = {
     Finish.REFUSAL: Stop.REFUSAL,
 }
 _CUT_OFF = "the reply was cut off, so they may be incomplete; send less in one reply"
-_NO_IMAGE = Context("[An image was here. The provider failed, so it was dropped.]")
-_CANCELLED = "Cancelled by the user before it finished. If it had started, it may have had effects."
 
 
 class _Relay:
-    """Passes a streaming reply on. A subagent's is kept from the person."""
+    """Passes a streaming reply on."""
 
-    def __init__(self, frontend: Frontend, aloud: bool) -> None:
-        self._emit = frontend.emit if aloud else lambda _: None
-        self.keep_pace = frontend.keep_pace
+    def __init__(
+        self, emit: Callable[[Event], None], keep_pace: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._emit = emit
+        self._keep_pace = keep_pace
         self.said: list[str] = []
+
+    async def keep_pace(self) -> None:
+        await self._keep_pace()
 
     def text(self, delta: str) -> None:
         self.said.append(delta)
@@ -62,21 +64,19 @@ class _Relay:
 class Loop:
     """However it ends, every call in `history` has its result."""
 
-    def __init__(
-        self, session: Session, gate: Gate, history: list[Message], *, aloud: bool
-    ) -> None:
+    def __init__(self, session: Session, gate: Gate, history: History, *, aloud: bool) -> None:
         self._session = session
         self._gate = gate
-        self._aloud = aloud
+        self._emit = session.frontend.emit if aloud else lambda _: None
         self.history = history
 
-    async def run(self, model: Callable[[], Model], system: Callable[[], str]) -> Stop:
+    async def run(
+        self, prompt: UserMessage, model: Callable[[], Model], system: Callable[[], str]
+    ) -> Stop:
+        self.history.add(prompt)
         for _ in range(self._session.config.request_limit):
-            reply = await self._ask_model(model(), system())
-            self._session.usage += reply.usage
+            reply = await self._reply_within_window(prompt, model(), system())
             calls = reply.message.calls
-            if calls or reply.message.text.strip():
-                self.history.append(reply.message)
             if reply.finish is not Finish.COMPLETE:
                 calls = tuple(replace(call, fault=_CUT_OFF) for call in calls)
             await self._run_calls(calls)
@@ -86,52 +86,59 @@ class Loop:
                 return _STOPS[reply.finish]
         return Stop.MAX_TURN_REQUESTS
 
+    async def compact(self, model: Model, pending: UserMessage | None, focus: str = "") -> None:
+        await compaction.compact(self._session, self.history, model, pending, focus)
+        self._emit(WindowUsed(self.history.tokens, compaction.window_of(model)))
+
+    async def _reply_within_window(self, prompt: UserMessage, model: Model, system: str) -> Reply:
+        history = self.history
+        if not compaction.is_nearly_full(history, model):
+            try:
+                return await self._ask_model(model, system)
+            except ProviderError as error:
+                if not (error.is_overflow and compaction.can_compact(history)):
+                    raise
+        self._emit(Notice("Summarising the conversation, to make room in the model's window."))
+        await self.compact(model, prompt)
+        return await self._ask_model(model, system)
+
     async def _ask_model(self, model: Model, system: str) -> Reply:
-        config = self._session.config
-        offered = [
-            ToolSpec(tool.name, tool.description, tool.schema)
-            for tool in self._gate.tools().values()
-            if tool.in_plan or config.mode is not Mode.PLAN
-        ]
-        relay = _Relay(self._session.frontend, self._aloud)
-        request = Request(system, self.history, offered)
+        session, history = self._session, self.history
+        in_plan = session.config.mode is Mode.PLAN
+        tools = [tool for tool in self._gate.tools().values() if tool.in_plan or not in_plan]
+        request = Request(
+            system, history.messages, [ToolSpec(t.name, t.description, t.schema) for t in tools]
+        )
+        relay = _Relay(self._emit, session.frontend.keep_pace)
         try:
-            client = self._session.runtime.models
-            return await client.complete(model, request, relay, config.settings.retry)
+            reply = await session.runtime.models.complete(
+                model, request, relay, session.config.settings.retry
+            )
         except BaseException as error:
-            if isinstance(error, ProviderError) and error.status not in (0, 429):
-                self._drop_images()
+            is_rejection = isinstance(error, ProviderError) and error.status not in (0, 429)
+            if is_rejection and history.drop_images():
+                self._emit(Notice("An image was dropped from the conversation."))
             # The user has read this much, so the model should know that it said it.
             if said := "".join(relay.said).strip():
-                self.history.append(AssistantMessage(said))
+                history.add(AssistantMessage(said))
             raise
-
-    def _drop_images(self) -> None:
-        """If one of them caused the failure, it would fail every later request too."""
-        for at, message in enumerate(self.history):
-            if isinstance(message, UserMessage) and any(type(p) is Image for p in message.parts):
-                kept = (_NO_IMAGE if isinstance(part, Image) else part for part in message.parts)
-                self.history[at] = UserMessage(tuple(kept))
-            elif isinstance(message, ToolResult) and message.images and not message.native:
-                self.history[at] = replace(
-                    message, text=f"{message.text}\n{_NO_IMAGE.text}", images=()
-                )
-            if self.history[at] is not message:
-                self._session.frontend.emit(Notice("An image was dropped from the conversation."))
+        if reply.message.calls or reply.message.text.strip():
+            history.add(reply.message)
+        session.usage += reply.usage
+        history.tokens = reply.usage.input + reply.usage.output or history.tokens
+        self._emit(WindowUsed(history.tokens, compaction.window_of(model)))
+        return reply
 
     async def _run_calls(self, calls: Sequence[ToolCall]) -> None:
-        results = {call.id: ToolResult(call.id, _CANCELLED, failed=True) for call in calls}
-
         async def run(call: ToolCall, slots: anyio.Semaphore) -> None:
-            async with slots:
-                result = await self._gate.handle(call)
-                results[call.id] = ToolResult(
-                    call.id,
-                    result.text,
-                    result.failed,
-                    tuple(Image(*image) for image in result.images),
-                    result.native,
+            def keep(result: Result) -> None:
+                images = tuple(Image(*image) for image in result.images)
+                self.history.add(
+                    ToolResult(call.id, result.text, result.failed, images, result.native)
                 )
+
+            async with slots:
+                await self._gate.handle(call, keep)
             await self._session.frontend.keep_pace()
 
         try:
@@ -141,7 +148,7 @@ class Loop:
                     for call in neighbours:
                         together.start_soon(run, call, slots)
         finally:
-            self.history.extend(results.values())
+            self.history.close_open_calls("Cancelled by the user before it started.")
 
     def _lane(self, call: ToolCall) -> Lane:
         tool = self._gate.tools().get(call.name)

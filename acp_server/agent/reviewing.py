@@ -58,8 +58,10 @@ async def _form_opinion(
     if not words:
         return Opinion(Outcome.ASK, "there are no words of yours for the reviewer to go by")
 
-    recent = [entry for message in session.history[-entries - 1 :] for entry in _entries(message)]
-    conversation = Conversation(words, session.summary, recent)
+    recent = [
+        entry for message in session.history.messages[-entries - 1 :] for entry in _entries(message)
+    ]
+    conversation = Conversation(words, session.history.summary, recent)
     evidence = gather(call, card.arguments, decision, scan.findings, conversation, entries)
     spoken = len(words)
     try:

@@ -6,35 +6,48 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from acp_server.agent.events import Notice, SettingsChanged, Stop
+from acp_server.agent.events import Notice, SettingsChanged, Stop, Titled
 from acp_server.agent.frontend import Frontend
+from acp_server.agent.history import History
 from acp_server.agent.ledger import ReviewLedger
+from acp_server.agent.recorder import Recorder
 from acp_server.agent.runtime import Runtime
 from acp_server.agent.toolbox import Toolbox
 from acp_server.config.configuration import Configuration
 from acp_server.config.layers import MODE, MODEL
 from acp_server.config.models import Model, NoModel, Thinking, split_thinking
 from acp_server.host.files import Editor, Files
-from acp_server.providers.conversation import Message, Part, Usage
+from acp_server.host.journal import Journal
+from acp_server.providers.conversation import Part, Usage
+from approval.display import one_line
 from approval.modes import Mode
 
 if TYPE_CHECKING:
     from acp_server.agent.agents import RootAgent
 
+_TITLE_CHARS = 80
+
 
 class Session:
     def __init__(
-        self, config: Configuration, runtime: Runtime, frontend: Frontend, editor: Editor | None
+        self,
+        session_id: str,
+        config: Configuration,
+        runtime: Runtime,
+        journal: Journal,
+        frontend: Frontend,
+        editor: Editor | None,
     ) -> None:
+        self.id = session_id
         self.config = config
         self.runtime = runtime
-        self.frontend = frontend
+        self.frontend = Recorder(frontend, journal, on_failure=self.cancel)
         self.files = Files(config.roots, editor, runtime.unseen)
         self.toolbox = Toolbox(self)
-        self.history: list[Message] = []
+        self.history = History(self.frontend.keep)
+        self.title: str | None = None
         # What the user typed or answered: the only text that can authorise a call.
         self.user_words: list[str] = []
-        self.summary: str | None = None
         self.usage = Usage()
         self.reviews = ReviewLedger()
         self.trust_declined = False
@@ -44,19 +57,26 @@ class Session:
         self._one_turn = anyio.Lock()
         self._turns: set[anyio.CancelScope] = set()
         self._warned: set[str] = set()
+        self._stored_settings: object = None
         self._agent: RootAgent | None = None
 
+    @property
+    def agent(self) -> "RootAgent":
+        """Only during a turn."""
+        assert self._agent
+        return self._agent
+
     async def prompt(self, parts: tuple[Part, ...]) -> Stop:
-        """Waits for earlier turns. Raises NoModel, ConfigError or ProviderError."""
+        """Waits for earlier turns. Raises NoModel, ConfigError, StoreError or ProviderError."""
         with anyio.CancelScope() as turn:
             self._turns.add(turn)
             try:
                 async with self._one_turn:
-                    agent = await self._root_agent()
-                    self.warn_once(self.config.warnings)
-                    stop = await agent.turn(parts)
+                    stop = await self._take_turn(parts)
             finally:
                 self._turns.discard(turn)
+        if self.frontend.failure:
+            raise self.frontend.failure
         return Stop.CANCELLED if turn.cancel_called else stop
 
     def cancel(self) -> None:
@@ -67,14 +87,41 @@ class Session:
         self.cancel()
         with anyio.CancelScope(shield=True):
             async with self._one_turn:
+                if self._agent:
+                    await self._agent.aclose()
                 self._agent = None
                 await self.toolbox.aclose()
+                self.frontend.journal.close()
 
     def set_mode(self, mode: Mode) -> None:
         self.config.pick(MODE, mode)
 
     def set_model(self, name: str, thinking: Thinking | None) -> None:
         self.config.pick(MODEL, f"{name}:{thinking}" if thinking else name)
+
+    def settings_changed(self) -> None:
+        self.store_settings()
+        self.frontend.emit(SettingsChanged())
+
+    def store_settings(self) -> None:
+        settings = {"mode": self.config.mode, "model": self.config.picked(MODEL)}
+        if settings != self._stored_settings:
+            self._stored_settings = settings
+            self.frontend.keep({"is": "settings", **settings})
+
+    def store_rejections(self) -> None:
+        rejected = [[g.kind, g.subject, g.folder] for g in sorted(self.config.grants.rejected)]
+        self.frontend.keep({"is": "rejected", "all": rejected})
+
+    def hear(self, words: str) -> None:
+        self.user_words.append(words)
+        self.frontend.keep({"is": "words", "text": words})
+
+    def entitle(self, prompt: str) -> None:
+        if self.title is None:
+            words = one_line(" ".join(prompt[: 4 * _TITLE_CHARS].split()))
+            self.title = words[:_TITLE_CHARS] + "..." * (len(words) > _TITLE_CHARS)
+            self.frontend.emit(Titled(self.title))
 
     def chosen_model(self) -> tuple[str, Thinking | None] | None:
         """Its name and thinking level, whether or not it is usable."""
@@ -91,7 +138,7 @@ class Session:
             return self.model()
         except NoModel:
             self.config.reload_models()
-            self.frontend.emit(SettingsChanged())
+            self.settings_changed()
             return self.model()
 
     def warn_once(self, warnings: Iterable[str]) -> None:
@@ -104,10 +151,17 @@ class Session:
     def new_call_id() -> str:
         return f"call_{secrets.token_hex(8)}"
 
-    async def _root_agent(self) -> "RootAgent":
+    async def _take_turn(self, parts: tuple[Part, ...]) -> Stop:
+        # No turn starts while an earlier one's records are still unwritten.
+        self.frontend.failure = None
+        self.frontend.journal.flush()
         if self._agent is None:
             await self.runtime.load()
             from acp_server.agent.agents import RootAgent
 
             self._agent = RootAgent(self)
-        return self._agent
+        try:
+            self.warn_once(self.config.warnings)
+            return await self._agent.turn(parts)
+        finally:
+            self.frontend.end_stream()

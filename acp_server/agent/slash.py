@@ -28,6 +28,10 @@ COMMANDS = {
         SlashCommand(
             "approval", "Choose the reviewer's model", "model [on|off|MODEL] | thinking [LEVEL]"
         ),
+        SlashCommand("mode", "Show or change the approval mode", "MODE"),
+        SlashCommand("check", "Explain the decision on a command, and run nothing", "COMMAND"),
+        SlashCommand("compact", "Summarise the conversation, to make room", "what to keep"),
+        SlashCommand("undo", "Take back the last turn's changes to files"),
         SlashCommand("grants", "List, keep or revoke what you have allowed", "keep | revoke ID"),
     ]
 }

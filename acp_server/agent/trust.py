@@ -3,7 +3,7 @@
 import json
 
 from acp_server.agent.aside import ask_aside
-from acp_server.agent.events import Card, Notice, SettingsChanged
+from acp_server.agent.events import Card, Notice
 from acp_server.agent.frontend import Choice
 from acp_server.agent.session import Session
 from acp_server.config.configuration import Configuration
@@ -49,7 +49,7 @@ async def offer_trust(session: Session) -> None:
 
     async def act(choice: Choice) -> str:
         outcome = _accept(config, lasting=choice is _FOR_GOOD)
-        frontend.emit(SettingsChanged())
+        session.settings_changed()
         return outcome
 
     await ask_aside(session, card, paragraphs, (_FOR_SESSION, _DECLINE, _FOR_GOOD), act)

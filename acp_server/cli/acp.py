@@ -16,6 +16,10 @@ from transport.peer import Peer
 
 
 def main(args: Namespace) -> Exit:
+    if args.instead:
+        from acp_server.cli import setup
+
+        return setup.main(args)
     launch = flags.launch(args)
     if sys.stdin.isatty():
         print(
@@ -33,6 +37,6 @@ async def _serve(launch: Launch) -> None:
             runtime = Runtime(background)
             server = Server(peer, launch, runtime)
             await peer.serve(server.methods())
-            await server.aclose()
+            await server.sessions.close_all()
             await runtime.aclose()
             background.cancel_scope.cancel()

@@ -52,11 +52,20 @@ def _parser() -> _Parser:
     def command(name: str, text: str, *parents: _Parser) -> _Parser:
         return commands.add_parser(name, help=text, description=text, parents=list(parents))
 
-    command("acp", "serve an editor over stdio", settings)
+    acp = command("acp", "serve an editor over stdio", settings)
+    # An editor opens the set-up by adding this word to the command that it starts us with.
+    acp.add_argument("instead", nargs="?", choices=["setup"], help=argparse.SUPPRESS)
+    command("setup", "pick a provider, try its key, and store it")
 
     run = command("run", "do one task from a terminal or a script", settings, place)
     run.add_argument("task", help="what to do; !COMMAND runs a command; - reads it from stdin")
     run.add_argument("input", nargs="?", choices=["-"], help="attach stdin to the task")
+    run.add_argument(
+        "--continue",
+        dest="is_continued",
+        action="store_true",
+        help="go on with the last session here",
+    )
     run.add_argument("--format", choices=("text", "json"), default="text", help="json: JSON Lines")
 
     config = command("config", "print each setting and the layer that set it", settings, place)

@@ -4,23 +4,27 @@ import array
 import fcntl
 import sys
 import termios
+import uuid
 from argparse import Namespace
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import anyio
 
 from acp_server.agent.events import Event, Stop
-from acp_server.agent.frontend import Answer, NoAnswer, Question
+from acp_server.agent.frontend import Answer, Inquiry, NoAnswer, Question
+from acp_server.agent.reopening import restore
 from acp_server.agent.runtime import Runtime
 from acp_server.agent.session import Session
 from acp_server.cli import flags
 from acp_server.cli.exit_codes import Exit, UsageError
 from acp_server.cli.json_report import JsonReport
 from acp_server.cli.signals import on_termination
-from acp_server.cli.terminal import TextReport, ask_on_terminal
+from acp_server.cli.terminal import TextReport, ask_on_terminal, inquire_on_terminal
 from acp_server.config.configuration import Configuration
 from acp_server.config.document import ConfigError
 from acp_server.config.models import NoModel
+from acp_server.host.journal import Archive
 from acp_server.host.store import StoreError
 from acp_server.providers.conversation import Context, Part, Typed
 from acp_server.providers.errors import ProviderError
@@ -45,14 +49,30 @@ class _Run:
     """The frontend for one task."""
 
     def __init__(
-        self, report: TextReport | JsonReport, config: Configuration, runtime: Runtime
+        self,
+        report: TextReport | JsonReport,
+        config: Configuration,
+        runtime: Runtime,
+        is_continued: bool,
     ) -> None:
         self._report = report
         self._runtime = runtime
         self.has_person = sys.stdin.isatty() and sys.stderr.isatty()
         self._unanswered = 0
         self._held: list[Event] | None = None
-        self._session = Session(config, self._runtime, self, None)
+        self.takes_inquiries = self.has_person
+        archive, session_id = Archive(config.folder.sessions), str(uuid.uuid4())
+        if is_continued:
+            latest = next((listed for listed in archive.listing(config.cwd) if listed.title), None)
+            if latest is None:
+                raise UsageError(f"--continue: there is no earlier session in {config.cwd}")
+            session_id, journal = latest.id, archive.open(latest.id)
+        else:
+            journal = archive.create(session_id, list(config.roots))
+        self._session = Session(session_id, config, runtime, journal, self, None)
+        if is_continued:
+            restore(self._session, journal.read())
+        self._session.store_settings()
 
     def emit(self, event: Event) -> None:
         if self._held is not None:
@@ -69,19 +89,28 @@ class _Run:
     async def ask(self, question: Question) -> Answer | NoAnswer:
         answer = None
         if self.has_person:
-            self._report.end_line()
-            # Other calls' news must not scroll the question away.
-            self._held = []
-            try:
+            with self._holding_events():
                 answer = await ask_on_terminal(question)
-            finally:
-                held, self._held = self._held, None
-                for event in held:
-                    self.emit(event)
         if answer is None:
             self._unanswered += 1
         self._report.asked(question, answer)
         return answer or NoAnswer("there is no person to ask")
+
+    async def inquire(self, inquiry: Inquiry) -> str | NoAnswer:
+        with self._holding_events():
+            return await inquire_on_terminal(inquiry) or NoAnswer("the user gave none")
+
+    @contextmanager
+    def _holding_events(self) -> Iterator[None]:
+        """Other calls' news must not scroll a question away."""
+        self._report.end_line()
+        self._held = []
+        try:
+            yield
+        finally:
+            held, self._held = self._held, None
+            for event in held:
+                self.emit(event)
 
     async def work(self, prompt: tuple[Part, ...]) -> Exit:
         stop, message = None, None
@@ -118,7 +147,12 @@ def main(args: Namespace) -> Exit:
 
     async def work() -> Exit:
         async with anyio.create_task_group() as background:
-            code = await _Run(report, config, Runtime(background)).work(prompt)
+            try:
+                code = await _Run(report, config, Runtime(background), args.is_continued).work(
+                    prompt
+                )
+            except (UsageError, StoreError) as error:
+                report.finish(code := Exit.USAGE, None, str(error))
             background.cancel_scope.cancel()
         return code
 

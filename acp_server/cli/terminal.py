@@ -11,7 +11,7 @@ from rich.text import Text
 
 from acp_server.agent import events
 from acp_server.agent.events import Diff, Event, Stop
-from acp_server.agent.frontend import Answer, Question
+from acp_server.agent.frontend import Answer, Inquiry, Question
 from acp_server.cli.exit_codes import Exit
 from approval.display import one_line, visible
 
@@ -106,23 +106,37 @@ async def ask_on_terminal(question: Question) -> Answer | None:
     if question.card.diff:
         _print_diff(question.card.diff)
     while True:
-        # Keys pressed before the question appeared are no answer to it.
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
         menu = "  ".join(f"[{key}] {choice.label}" for key, choice in keys.items())
-        _note(f"{menu}  (or n and a reason) > ", "bold", end="")
-        await anyio.wait_readable(sys.stdin.fileno())
-        try:
-            line = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
-        except OSError:
-            return None
-        if not line.endswith("\n"):
-            _note("")
+        if (line := await _read_line(f"{menu}  (or n and a reason) > ")) is None:
             return None
         word, _, reason = line.strip().partition(" ")
         key = word.lower().rstrip(",.")
         choice = keys.get({"yes": "y", "no": "n", "": "n"}.get(key, key))
         if choice and not (choice.allows and reason):
             return Answer(choice, reason.strip())
+
+
+async def inquire_on_terminal(inquiry: Inquiry) -> str | None:
+    numbered = {str(number): one_line(option) for number, option in enumerate(inquiry.options, 1)}
+    _note("\nThe model asks:", "bold yellow")
+    _note("\n".join([inquiry.text, *(f"  [{key}] {option}" for key, option in numbered.items())]))
+    answer = (await _read_line("Your answer > ") or "").strip()
+    return numbered.get(answer, answer)
+
+
+async def _read_line(prompt: str) -> str | None:
+    # Keys pressed before the question appeared are no answer to it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    _note(prompt, "bold", end="")
+    await anyio.wait_readable(sys.stdin.fileno())
+    try:
+        line = os.read(sys.stdin.fileno(), 4096).decode(errors="replace")
+    except OSError:
+        return None
+    if not line.endswith("\n"):
+        _note("")
+        return None
+    return line
 
 
 def _print_diff(diff: Diff) -> None:

@@ -19,6 +19,7 @@ from acp_server.config.locations import AgentFolder, project_config
 from acp_server.config.models import Catalogue
 from acp_server.config.policy import policy_from
 from acp_server.config.settings import Settings
+from acp_server.config.skills import users_skill_folders
 from acp_server.config.trust import ProjectTrust
 from acp_server.host.environment import child_environment
 from acp_server.host.store import StoreError
@@ -55,6 +56,7 @@ class Configuration:
         self.project_file = project_config(cwd)
         self.catalogue = Catalogue(self.folder.models)
         self.grants = Grants(self.folder.grants, cwd)
+        self._skill_folders = users_skill_folders(self.folder)
         self._launch = launch
         self._picked: dict[Key, Entry] = {}
 
@@ -111,6 +113,9 @@ class Configuration:
         self._picked[key] = Entry(key, value, Origin.PICKER, "the session's picker")
         self._add_up()
 
+    def picked(self, key: Key) -> object:
+        return self._picked[key].value if key in self._picked else None
+
     def save(self, sections: dict[str, dict[str, object]]) -> None:
         """To the global config, and into force for this session whatever its other layers say."""
         from acp_server.config.writing import merge_into
@@ -151,6 +156,7 @@ class Configuration:
             home=os.path.realpath(os.path.expanduser("~")),
             read_only_roots=tuple(settings.tools.read_only_roots),
             policy_files=_every_name(guarded) if settings.self_protection.enabled else (),
+            readable=self._skill_folders,
             credentials=_every_name([self.folder.models]),
             unmade=() if os.path.exists(self.project_file) else _every_name([self.project_file]),
         )

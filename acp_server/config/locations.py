@@ -37,8 +37,12 @@ class AgentFolder:
         return self.file("tirith")
 
     @property
+    def sessions(self) -> str:
+        return self.file("sessions")
+
+    @property
     def policy_files(self) -> tuple[str, ...]:
-        return self.config, self.models, self.trust, self.grants, self.tirith
+        return self.config, self.models, self.trust, self.grants, self.tirith, self.sessions
 
 
 def project_config(cwd: str) -> str:

@@ -44,7 +44,7 @@ class ProviderEntry(Section):
     models: list[ModelEntry] = Field(default_factory=list)
 
 
-class _ModelsFile(Section):
+class ModelsFile(Section):
     providers: dict[str, ProviderEntry] = Field(default_factory=dict)
 
 
@@ -115,10 +115,13 @@ def looks_like_variable(value: str) -> bool:
 
 
 class Catalogue:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, on_trial: dict[str, dict[str, str]] | None = None) -> None:
+        """`on_trial` holds changes to providers that are not stored yet."""
         self._path = path
         self._document = load_document(path) or Document(path)
-        self._providers = self._document.validate(_ModelsFile).providers
+        for name, change in (on_trial or {}).items():
+            self._document.values.setdefault("providers", {}).setdefault(name, {}).update(change)
+        self._providers = self._document.validate(ModelsFile).providers
         for name, provider in self._providers.items():
             if provider.models and not provider.base_url and name.lower() not in WELL_KNOWN:
                 where = self._document.source(("providers", name))
@@ -158,7 +161,8 @@ class Catalogue:
         choice = choice or next(iter(self.choices()), None)
         if choice is None:
             raise NoModel(
-                "No model is set up. Set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, "
+                "No model is set up. Run `musepi setup` in a terminal, then send this again. Or "
+                "set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, "
                 "DEEPSEEK_API_KEY or OPENROUTER_API_KEY, or pass --model ollama/NAME, or add a "
                 f"provider to {self._path}. A prompt such as `!ls` works without a model."
             )

@@ -5,23 +5,16 @@ from dataclasses import dataclass
 from acp_server import __version__
 from acp_server.protocol.params import dig
 
-AUTH_METHOD = "musepi-config"
-
 OURS = {
     "protocolVersion": 1,
     "agentInfo": {"name": "musepi", "title": "musepi", "version": __version__},
     "agentCapabilities": {
-        "loadSession": False,
+        "loadSession": True,
         "promptCapabilities": {"image": True, "embeddedContext": True},
-        "sessionCapabilities": {"additionalDirectories": {}, "close": {}},
+        "sessionCapabilities": {
+            name: {} for name in ("additionalDirectories", "close", "list", "resume", "delete")
+        },
     },
-    "authMethods": [
-        {
-            "id": AUTH_METHOD,
-            "name": "Use the configured model",
-            "description": "Set a provider's key variable, or add a provider to models.yml",
-        }
-    ],
 }
 
 

@@ -34,6 +34,11 @@ def text_content(markdown: str | None) -> list[Json]:
     return [{"type": "content", "content": {"type": "text", "text": markdown}}] if markdown else []
 
 
+def recalled(event: CallFinished) -> Json:
+    """A finished call, whole in one update."""
+    return {"sessionUpdate": "tool_call", **heading(event.card), **_as_text(event)[0]}
+
+
 class Cards:
     def __init__(self, shows_terminals: bool) -> None:
         self._shows_terminals = shows_terminals

@@ -4,22 +4,28 @@ from typing import Any
 
 from acp_server.agent import slash
 from acp_server.agent.events import (
+    CallRecalled,
     Event,
     Notice,
     PlanChanged,
+    Prompted,
     Retrying,
     SettingsChanged,
     Text,
     Thought,
+    Titled,
+    WindowUsed,
 )
-from acp_server.agent.frontend import Answer, NoAnswer, Question
+from acp_server.agent.frontend import Answer, Inquiry, NoAnswer, Question
 from acp_server.agent.runtime import Runtime
 from acp_server.agent.session import Session
 from acp_server.config.configuration import Configuration
+from acp_server.host.journal import Journal
 from acp_server.protocol import options, questions
 from acp_server.protocol.capabilities import Client
-from acp_server.protocol.cards import Cards
+from acp_server.protocol.cards import Cards, recalled
 from acp_server.protocol.editor import ClientFiles
+from acp_server.protocol.prompts import as_block
 from approval.display import code
 from transport.peer import Peer
 
@@ -28,7 +34,13 @@ class AcpFrontend:
     has_person = True
 
     def __init__(
-        self, peer: Peer, client: Client, session_id: str, config: Configuration, runtime: Runtime
+        self,
+        peer: Peer,
+        client: Client,
+        session_id: str,
+        config: Configuration,
+        runtime: Runtime,
+        journal: Journal,
     ) -> None:
         self._peer = peer
         self._client = client
@@ -36,9 +48,11 @@ class AcpFrontend:
         self._cards = Cards(client.shows_terminals)
         self._in_paragraph = False
         self.has_prompted = False
-        self.session = Session(config, runtime, self, ClientFiles(peer, client, session_id))
+        self.takes_inquiries = client.shows_forms
+        editor = ClientFiles(peer, client, session_id)
+        self.session = Session(session_id, config, runtime, journal, self, editor)
         self._shown_mode = config.mode
-        self._shown_options = options.config_options(self.session)
+        self._shown_options: list[dict[str, Any]] = []
 
     def emit(self, event: Event) -> None:
         match event:
@@ -62,6 +76,18 @@ class AcpFrontend:
                 self._update({"sessionUpdate": "plan", "entries": entries})
             case SettingsChanged():
                 self._show_settings()
+            case Titled():
+                self._update({"sessionUpdate": "session_info_update", "title": event.text})
+            case WindowUsed():
+                self._update(
+                    {"sessionUpdate": "usage_update", "used": event.used, "size": event.size}
+                )
+            case Prompted():
+                self._in_paragraph = False
+                for part in event.parts:
+                    self._update({"sessionUpdate": "user_message_chunk", "content": as_block(part)})
+            case CallRecalled():
+                self._update(recalled(event.finished))
             case _:
                 for update in self._cards.updates(event):
                     self._update(update)
@@ -71,6 +97,14 @@ class AcpFrontend:
 
     async def ask(self, question: Question) -> Answer | NoAnswer:
         return await questions.ask(self._peer, self._client, self._session_id, question)
+
+    async def inquire(self, inquiry: Inquiry) -> str | NoAnswer:
+        return await questions.inquire(self._peer, self._session_id, inquiry)
+
+    def note_settings_shown(self) -> list[dict[str, Any]]:
+        self._shown_mode = self.session.config.mode
+        self._shown_options = options.config_options(self.session)
+        return self._shown_options
 
     def show_commands(self) -> None:
         commands = [
@@ -85,12 +119,14 @@ class AcpFrontend:
 
     def _show_settings(self) -> None:
         """Clients show either the modes or the options, so both are kept in step."""
-        mode, current = self.session.config.mode, options.config_options(self.session)
+        mode, shown = self._shown_mode, self._shown_options
+        current = self.note_settings_shown()
         if mode != self._shown_mode:
-            self._update({"sessionUpdate": "current_mode_update", "currentModeId": mode})
-        if current != self._shown_options:
+            self._update(
+                {"sessionUpdate": "current_mode_update", "currentModeId": self._shown_mode}
+            )
+        if current != shown:
             self._update({"sessionUpdate": "config_option_update", "configOptions": current})
-        self._shown_mode, self._shown_options = mode, current
 
     def _say(self, markdown: str) -> None:
         gap, self._in_paragraph = "\n\n" * self._in_paragraph, False

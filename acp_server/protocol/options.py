@@ -46,6 +46,7 @@ def set_option(session: Session, option: str, value: str) -> None:
             raise ValueError(f"there is no option {option[:80]!r} with a value {value[:80]!r}")
     except (ValueError, NoModel) as error:
         raise invalid(str(error)) from None
+    session.settings_changed()
 
 
 def _named(mode: str, description: str) -> Json:

@@ -69,6 +69,15 @@ class InSession(Incoming):
     session_id: str
 
 
+class Reopen(NewSession, InSession):
+    pass
+
+
+class ListSessions(Incoming):
+    cwd: Annotated[str, AfterValidator(_absolute)] | None = None
+    cursor: str | None = Field(default=None, pattern=r"^[0-9]{1,20}\.[\w-]+$")
+
+
 class Prompt(InSession):
     prompt: list[dict[str, Any]] = Field(min_length=1)
 

@@ -48,6 +48,19 @@ def read_prompt(blocks: list[dict[str, Any]]) -> tuple[Part, ...]:
     return tuple(parts)
 
 
+def as_block(part: Part) -> dict[str, Any]:
+    """For showing a prompt again."""
+    if isinstance(part, Image):
+        return {"type": "image", "mimeType": part.media_type, "data": part.base64}
+    if isinstance(part, Typed):
+        return {"type": "text", "text": part.text}
+    attached = re.match(r'<attachment source=(".*")>\n', part.text)
+    return {
+        "type": "text",
+        "text": f" [Attached: {attached[1]}] " if attached else f" {part.text} ",
+    }
+
+
 def _part(block: dict[str, Any], where: str) -> Part:
     match block.get("type"):
         case "text":

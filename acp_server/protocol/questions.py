@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from acp_server.agent.frontend import Answer, NoAnswer, Question
+from acp_server.agent.frontend import Answer, Inquiry, NoAnswer, Question
 from acp_server.protocol import cards
 from acp_server.protocol.capabilities import Client
 from acp_server.protocol.params import dig
+from approval.display import block, one_line
 from transport.errors import RpcError
 from transport.peer import Peer
 
@@ -75,3 +76,31 @@ async def _by_form(peer: Peer, session_id: str, question: Question) -> Answer | 
     if action == "decline":
         return Answer(no)
     return _DISMISSED if action == "cancel" else _NOT_ON_OFFER
+
+
+async def inquire(peer: Peer, session_id: str, inquiry: Inquiry) -> str | NoAnswer:
+    """By form only: a client that approves by itself would answer a permission request."""
+    options = list(dict.fromkeys(map(one_line, inquiry.options)))
+    fields: dict[str, object] = {"answer": {"type": "string", "title": "Your answer"}}
+    if options:
+        fields = {
+            "answer": {"type": "string", "title": "Your answer", "enum": options},
+            "other": {"type": "string", "title": "Or in your own words"},
+        }
+    form = {"type": "object", "properties": fields, "required": [] if options else ["answer"]}
+    message = f"The model asks:\n{block(inquiry.text)}"
+    try:
+        request = {
+            "sessionId": session_id,
+            "mode": "form",
+            "message": message,
+            "requestedSchema": form,
+        }
+        response = await peer.request("elicitation/create", request)
+    except RpcError as error:
+        return NoAnswer(f"the editor failed to ask ({error.message[:200]})")
+    given = [dig(response, "content", name) for name in fields]
+    answer = ". ".join(text.strip() for text in given if isinstance(text, str) and text.strip())
+    return (
+        answer if dig(response, "action") == "accept" and answer else NoAnswer("the user gave none")
+    )

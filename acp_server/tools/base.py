@@ -3,15 +3,18 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from acp_server.config.skills import Skill
 from acp_server.host.files import Files, Snapshot
+from acp_server.host.jobs import Jobs
+from acp_server.host.undo import Undo
 from approval.call import Access, Call, Op
 from approval.display import code
 from approval.paths import is_within, resolve
@@ -100,6 +103,26 @@ class Seen:
     unread_from: int | None = None
 
 
+@dataclass
+class Equipment:
+    """What the agents of one session share."""
+
+    jobs: Jobs
+    undo: Undo
+    skills: dict[str, Skill] = field(default_factory=dict)
+
+
+class Caller(Protocol):
+    equipment: Equipment
+
+    def show_plan(self, steps: list[PlanStep]) -> None: ...
+    async def delegate(self, task: str, boundary: Boundary) -> Result: ...
+    async def inquire(self, question: str, options: tuple[str, ...]) -> str: ...
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
+        """A further call, which passes the gate by itself."""
+
+
 @dataclass(frozen=True)
 class Context:
     """What a tool may use of the agent that calls it."""
@@ -108,14 +131,20 @@ class Context:
     files: Files
     workspace: Callable[[], Workspace]
     environment: Callable[[], dict[str, str]]
-    show_plan: Callable[[list[PlanStep]], None]
-    delegate: Callable[[str, Boundary], Awaitable[Result]]
+    caller: Caller | None
     seen: dict[str, Seen] = field(default_factory=dict)
+
+    @property
+    def agent(self) -> Caller:
+        """There is always one while a call runs."""
+        assert self.caller
+        return self.caller
 
     def surroundings(self) -> Surroundings:
         workspace = self.workspace()
         return _surroundings(
-            (*workspace.roots, *workspace.read_only_roots), *self.environment().items()
+            (*workspace.roots, *workspace.read_only_roots, *workspace.readable),
+            *self.environment().items(),
         )
 
     def locate(self, op: Op, path: str, *, recursive: bool = False) -> Access:

@@ -1,10 +1,13 @@
-"""`bash`: one command, in a fresh shell."""
+"""`bash`, and the three tools for commands that go on in the background."""
+
+from dataclasses import replace
+from typing import Any
 
 import anyio
 from pydantic import Field
 
 from acp_server.host.bounded import OUTPUT_LIMIT_BYTES, HeadAndTail
-from acp_server.host.process import run_process
+from acp_server.host.jobs import MAX_RUNNING, Job
 from acp_server.tools.base import (
     Arguments,
     Context,
@@ -13,16 +16,35 @@ from acp_server.tools.base import (
     Output,
     Result,
     Tool,
+    ToolError,
 )
-from acp_server.tools.commands import describe_command, environment_for
+from acp_server.tools.commands import describe_command, run_command
+from approval.call import Call, Tier
+from approval.display import block, code
+
+# Long enough to report a command that fails at once.
+_FIRST_LOOK_SECONDS = 0.5
 
 
-class BashArguments(Arguments):
+class CommandArguments(Arguments):
     command: str
     cwd: str = "."
+
+
+class BashArguments(CommandArguments):
     timeout: float = Field(
         default=120, gt=0, le=3600, description="Seconds; default 120, at most 3600"
     )
+
+
+class StartArguments(CommandArguments):
+    timeout: float | None = Field(default=None, gt=0, description="Seconds; default none")
+
+
+class JobArguments(Arguments):
+    model_config = Arguments.model_config | {"coerce_numbers_to_str": True}
+
+    taskId: str
 
 
 class Bash(Tool[BashArguments]):
@@ -42,26 +64,96 @@ class Bash(Tool[BashArguments]):
     async def run(
         self, args: BashArguments, described: Description, context: Context, live: Output
     ) -> Result:
-        assert described.cwd
-        output, status = HeadAndTail(OUTPUT_LIMIT_BYTES - 512), None
+        output = HeadAndTail(OUTPUT_LIMIT_BYTES - 1024)
 
         def on_output(data: bytes) -> None:
             output.add(data)
             live(data)
 
-        environment = await environment_for(described, context)
-        with context.files.unseen.command_running(), anyio.move_on_after(args.timeout):
-            status = await run_process(
-                ["bash", "--noprofile", "--norc", "-c", "--", args.command],
-                cwd=described.cwd,
-                env=environment,
-                on_output=on_output,
-            )
-        if status is None:
-            ending = f"[Timed out after {args.timeout:g} s, and was killed]"
-        elif status < 0:
-            ending = f"[Killed by signal {-status}]"
-        else:
-            ending = f"[Exit code {status}]" if status else ""
+        with context.files.unseen.command_running():
+            status, ending = await run_command(described, context, args.timeout, on_output)
         text = "\n".join(filter(None, (output.text().rstrip("\n"), ending)))
         return Result(text or "(no output)", failed=status != 0, exit_status=status)
+
+
+class BashStart(Tool[StartArguments]):
+    name = "bash_start"
+    description = "Start a server or watcher in the background. It ends with the session."
+    kind = "execute"
+    lane = Lane.COMMAND
+    arguments = StartArguments
+
+    async def describe(self, args: StartArguments, context: Context) -> Description:
+        described = await describe_command(self.name, args.command, args.cwd, context)
+        return replace(
+            described,
+            call=replace(described.call, aliases=("bash",)),
+            details=(*described.details, "It goes on in the background until the session ends."),
+        )
+
+    async def run(
+        self, args: StartArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        jobs = context.agent.equipment.jobs
+        if jobs.is_full:
+            raise ToolError(f"{MAX_RUNNING} tasks are running already; stop one with bash_stop.")
+
+        async def runner(on_output: Output) -> str:
+            return (await run_command(described, context, args.timeout, on_output))[1]
+
+        job = jobs.start(args.command, runner)
+        try:
+            with anyio.move_on_after(_FIRST_LOOK_SECONDS):
+                await job.ended.wait()
+        except anyio.get_cancelled_exc_class():
+            job.scope.cancel()
+            raise
+        live((report := job.report()).encode())
+        return Result(report, failed=bool(job.ending), exit_status=None if job.ending else 0)
+
+
+class _OfAJob(Tool[JobArguments]):
+    kind = "other"
+    arguments = JobArguments
+    tier: Tier
+    verb: str
+
+    async def describe(self, args: JobArguments, context: Context) -> Description:
+        job = context.caller.equipment.jobs.by_id.get(args.taskId) if context.caller else None
+        return Description(
+            Call(self.name, self.tier),
+            f"{self.verb} task {code(args.taskId[:20])}",
+            (f"Command:\n{block(job.command, 'bash')}",) if job else (),
+            problem=None if job else f"There is no task {args.taskId[:20]!r} in this session.",
+            notes=job,
+        )
+
+
+class BashLogs(_OfAJob):
+    name = "bash_logs"
+    description = "Read a background task's new output, and whether it is running."
+    lane = Lane.READ
+    tier = Tier.READ
+    verb = "Read the output of"
+    in_plan = True
+
+    async def run(
+        self, args: Any, described: Description, context: Context, live: Output
+    ) -> Result:
+        job: Job = described.notes
+        return Result(job.report())
+
+
+class BashStop(_OfAJob):
+    name = "bash_stop"
+    description = "Stop a background task."
+    lane = Lane.COMMAND
+    tier = Tier.WRITE
+    verb = "Stop"
+
+    async def run(
+        self, args: Any, described: Description, context: Context, live: Output
+    ) -> Result:
+        job: Job = described.notes
+        await job.stop()
+        return Result(job.report())

@@ -3,17 +3,21 @@
 from typing import Any
 
 from acp_server.tools.base import Tool
-from acp_server.tools.bash import Bash
+from acp_server.tools.bash import Bash, BashLogs, BashStart, BashStop
 from acp_server.tools.browsing import Glob, List, Tree
 from acp_server.tools.editing import Edit, Write
+from acp_server.tools.fetch import Fetch
 from acp_server.tools.grep import Grep
+from acp_server.tools.question import Question
 from acp_server.tools.reading import Read
 from acp_server.tools.removing import Delete, Move
+from acp_server.tools.skill import LoadSkill
 from acp_server.tools.task import Task
 from acp_server.tools.todo import Todo
 
-_READERS: list[Tool[Any]] = [Read(), List(), Tree(), Glob(), Grep()]
+_READERS: list[Tool[Any]] = [Read(), List(), Tree(), Glob(), Grep(), LoadSkill()]
 _OTHERS: list[Tool[Any]] = [Write(), Edit(), Delete(), Move(), Bash(), Todo(), Task()]
+_OTHERS += [BashStart(), BashLogs(), BashStop(), Fetch(), Question()]
 
 BUILT_IN = {tool.name: tool for tool in _READERS + _OTHERS}
 READERS = frozenset(tool.name for tool in _READERS)

@@ -3,8 +3,11 @@
 import os
 from dataclasses import replace
 
+import anyio
+
 from acp_server.host.git import GitError, inert_environment
-from acp_server.tools.base import Context, Description, ToolError
+from acp_server.host.process import run_process
+from acp_server.tools.base import Context, Description, Output, ToolError
 from acp_server.tools.losses import uncommitted_work
 from approval import display
 from approval.call import Op
@@ -44,7 +47,23 @@ async def describe_command(tool: str, text: str, cwd: str, context: Context) -> 
     )
 
 
-async def environment_for(described: Description, context: Context) -> dict[str, str]:
+async def run_command(
+    described: Description, context: Context, seconds: float | None, on_output: Output
+) -> tuple[int | None, str]:
+    """The exit status, None after a time-out; and how it ended, if that was not well."""
+    command, environment = described.call.command, await _environment(described, context)
+    assert command
+    argv, status = ["bash", "--noprofile", "--norc", "-c", "--", command.text], None
+    with anyio.move_on_after(seconds):
+        status = await run_process(argv, cwd=command.cwd, env=environment, on_output=on_output)
+    if status is None:
+        return None, f"[Timed out after {seconds:g} s, and was killed]"
+    if status < 0:
+        return status, f"[Killed by signal {-status}]"
+    return status, f"[Exit code {status}]" if status else ""
+
+
+async def _environment(described: Description, context: Context) -> dict[str, str]:
     notes: Notes = described.notes
     environment = context.environment()
     # Other code needs git as it is configured, and can do as much harm by itself.

@@ -78,7 +78,7 @@ class _ChangeFile(Tool[Args]):
     ) -> Result:
         assert described.change
         before, after = described.change.before, described.change.after
-        await context.files.save(before, after)
+        await context.agent.equipment.undo.save(before, after)
         # An edit shows the model only the part that it names.
         if before.text is None or context.seen.get(before.path) == Seen(fingerprint(before.text)):
             context.seen[before.path] = Seen(fingerprint(after))

@@ -1,10 +1,12 @@
 """`read`: one text file."""
 
+import os
+
 from pydantic import Field
 
 from acp_server.host import text
 from acp_server.host.bounded import OUTPUT_LIMIT_BYTES, clip
-from acp_server.host.files import fingerprint
+from acp_server.host.files import FILE_LIMIT_BYTES, fingerprint
 from acp_server.tools.base import (
     Arguments,
     Context,
@@ -16,7 +18,9 @@ from acp_server.tools.base import (
     Tool,
     ToolError,
 )
+from acp_server.tools.images import IMAGE_SUFFIXES, image_result
 from approval.call import Call, Op, Tier
+from approval.disk.read import read_file
 from approval.display import code
 
 _LINE_BYTES = 2000
@@ -32,7 +36,7 @@ class ReadArguments(Arguments):
 
 class Read(Tool[ReadArguments]):
     name = "read"
-    description = "Read a text file. Each line comes after its number and a tab."
+    description = "Read an image, or a text file with each line after its number and a tab."
     kind = "read"
     lane = Lane.READ
     arguments = ReadArguments
@@ -50,7 +54,10 @@ class Read(Tool[ReadArguments]):
     async def run(
         self, args: ReadArguments, described: Description, context: Context, live: Output
     ) -> Result:
-        file = await context.files.load(described.call.accesses[0].path)
+        path = described.call.accesses[0].path
+        if path.lower().endswith(IMAGE_SUFFIXES) and os.path.exists(path):
+            return image_result(read_file(path, FILE_LIMIT_BYTES) or b"")
+        file = await context.files.load(path)
         if file.text is None:
             raise ToolError(f"{file.path} does not exist")
         content = text.normalised(file.text)

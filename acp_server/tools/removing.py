@@ -1,9 +1,6 @@
 """`delete` and `move`."""
 
 import os
-import shutil
-
-import anyio.to_thread
 
 from acp_server.tools.base import Arguments, Context, Description, Lane, Output, Result, Tool
 from acp_server.tools.losses import hidden_contents, uncommitted_work
@@ -43,11 +40,7 @@ class Delete(Tool[DeleteArguments]):
         self, args: DeleteArguments, described: Description, context: Context, live: Output
     ) -> Result:
         target = described.call.accesses[0]
-        if target.recursive:
-            await anyio.to_thread.run_sync(shutil.rmtree, target.path)
-        else:
-            os.unlink(target.path)
-        context.files.moved(target.path, None)
+        await context.agent.equipment.undo.delete(target.path)
         return Result(f"Deleted {context.relative(target.path)}")
 
 
@@ -78,9 +71,7 @@ class Move(Tool[MoveArguments]):
         self, args: MoveArguments, described: Description, context: Context, live: Output
     ) -> Result:
         source, destination = (access.path for access in described.call.accesses)
-        os.makedirs(os.path.dirname(destination), exist_ok=True)
-        await anyio.to_thread.run_sync(shutil.move, source, destination)
-        context.files.moved(source, destination)
+        await context.agent.equipment.undo.move(source, destination)
         return Result(f"Moved {context.relative(source)} to {context.relative(destination)}")
 
 

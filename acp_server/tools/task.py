@@ -70,4 +70,4 @@ class Task(Tool[TaskArguments]):
     async def run(
         self, args: TaskArguments, described: Description, context: Context, live: Output
     ) -> Result:
-        return await context.delegate(args.task, args.boundary)
+        return await context.agent.delegate(args.task, args.boundary)

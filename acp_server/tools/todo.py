@@ -44,6 +44,6 @@ class Todo(Tool[TodoArguments]):
     async def run(
         self, args: TodoArguments, described: Description, context: Context, live: Output
     ) -> Result:
-        context.show_plan([PlanStep(item.content, item.status) for item in args.todos])
+        context.agent.show_plan([PlanStep(item.content, item.status) for item in args.todos])
         done = sum(item.status == "completed" for item in args.todos)
         return Result(f"{done} of {len(args.todos)} steps done")

@@ -15,6 +15,7 @@ async def handle(session: Session, rest: str) -> str:
             return f"Kept {grants.keep()} grant(s) of this session for the workspace."
         case ["revoke", *ids] if ids:
             gone = grants.revoke(lambda held: held.id in ids or ids == ["all"])
+            session.store_rejections()
             return f"Revoked:\n\n{listed(gone)}" if gone else "No grant has that id."
     return "Use `/grants`, `/grants keep`, `/grants revoke ID` or `/grants revoke all`."
 

@@ -1,0 +1,107 @@
+"""Bringing a stored session back: never looser, and with nothing run again."""
+
+from collections.abc import Iterator
+
+from acp_server.agent import events, records
+from acp_server.agent.events import CallFinished, Event
+from acp_server.agent.history import History
+from acp_server.agent.session import Session
+from acp_server.config.layers import MODE, MODEL, Origin
+from acp_server.config.models import NoModel
+from acp_server.host.journal import Record
+from acp_server.host.store import StoreError
+from acp_server.providers.conversation import Typed, UserMessage
+from approval.grants import Grant, Kind
+from approval.modes import Mode, stricter_mode
+
+_INTERRUPTED = (
+    "Interrupted: musepi ended before this call did. If it had started, it may have had effects."
+)
+
+
+def restore(session: Session, stored: list[Record]) -> list[Event]:
+    """Returns what the person saw, to be shown again."""
+    try:
+        session.history = _history(stored)
+        for record in stored:
+            if record.get("is") == "words":
+                session.user_words.append(record["text"])
+            elif record.get("is") == "rejected":
+                session.config.grants.rejected = {
+                    Grant(Kind(k), *rest) for k, *rest in record["all"]
+                }
+            elif record.get("is") == "title":
+                session.title = record["text"]
+        session.history.keep = session.frontend.keep
+        session.history.close_open_calls(_INTERRUPTED)
+        session.reviews.authorised_at = len(session.user_words)
+        last = next((r for r in reversed(stored) if r.get("is") == "settings"), None)
+        if last:
+            _restore_settings(session, Mode(last["mode"]), last["model"])
+        return list(_shown(session, stored))
+    except (LookupError, TypeError, ValueError) as error:
+        raise StoreError(f"{session.frontend.journal.path} is damaged: {error!r:.100}") from None
+
+
+def _history(stored: list[Record]) -> History:
+    history = History()
+    for record in stored:
+        match record.get("is"):
+            case "user" | "assistant":
+                history.close_open_calls(_INTERRUPTED)
+                history.add(records.to_message(record))
+            case "result":
+                history.add(records.to_message(record))
+            case "compacted":
+                history.start_over(record["summary"], map(records.to_message, record["messages"]))
+            case "images dropped":
+                history.drop_images()
+    return history
+
+
+def _restore_settings(session: Session, mode: Mode, model: str | None) -> None:
+    config = session.config
+    by_flag = {
+        entry.key for entry in config.in_force.merged.entries() if entry.origin is Origin.FLAG
+    }
+    if mode in (Mode.PLAN, Mode.ALWAYS_ASK) and MODE not in by_flag:
+        config.pick(MODE, stricter_mode(mode, config.mode))
+    if config.mode is not mode:
+        config.warnings.append(
+            f"This session was in {mode} mode, and is now in {config.mode} mode."
+        )
+    if model and MODEL not in by_flag:
+        try:
+            config.catalogue.resolve(model)
+            config.pick(MODEL, model)
+        except NoModel:
+            config.warnings.append("This session's model is not available, so the default is used.")
+
+
+def _shown(session: Session, stored: list[Record]) -> Iterator[Event]:
+    endings = {record["id"]: record for record in stored if record.get("is") == "ended"}
+    for record in stored:
+        match record.get("is"):
+            case "user" if not record.get("aside"):
+                message = records.to_message(record)
+                assert isinstance(message, UserMessage)
+                yield events.Prompted(message.parts)
+            case "entered":
+                yield events.Prompted((Typed(record["text"]),))
+            case "said":
+                yield events.Text(record["text"])
+            case "thought":
+                yield events.Thought(record["text"])
+            case "notice":
+                yield events.Notice(record["text"])
+            case "plan":
+                yield events.PlanChanged(tuple(map(tuple, record["steps"])))
+            case "call":
+                ending = endings.get(record["id"])
+                card = records.to_card(record, ending)
+                if ending is None:
+                    ending = records.from_ending(
+                        CallFinished(card, None, False, True, _INTERRUPTED)
+                    )
+                    session.frontend.keep(ending)
+                yield events.CallRecalled(records.to_ending(card, ending))

@@ -1,0 +1,99 @@
+"""`musepi setup`. Nothing is stored until the model has answered."""
+
+import getpass
+import json
+import os
+import sys
+from argparse import Namespace
+
+import anyio
+
+from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.config.locations import AgentFolder
+from acp_server.config.models import WELL_KNOWN, Catalogue, Model, ModelsFile, NoModel
+from acp_server.config.settings import Retry
+from acp_server.config.writing import merge_into
+from acp_server.providers.adapter import Unheard
+from acp_server.providers.client import ModelClient
+from acp_server.providers.conversation import Request, Typed, UserMessage
+from acp_server.providers.errors import ProviderError
+from approval.display import one_line
+
+_OTHER = "other"
+_SNIPPETS = """
+Zed, in settings.json:
+{"agent_servers": {"musepi": {"type": "custom", "command": PATH, "args": ["acp"]}}}
+
+JetBrains, in ~/.jetbrains/acp.json:
+{"agent_servers": {"musepi": {"command": PATH, "args": ["acp"]}}}
+
+Neovim, in avante.nvim's options:
+provider = "musepi", acp_providers = { musepi = { command = PATH, args = { "acp" } } }"""
+
+
+def main(args: Namespace) -> Exit:
+    folder = AgentFolder.locate()
+    provider, entry = _provider()
+    known = WELL_KNOWN.get(provider)
+    if known is None or known.key_variables:
+        variable = next(
+            (v for v in (known.key_variables if known else ()) if os.environ.get(v)), ""
+        )
+        hint = f" (Enter takes ${variable})" if variable else "" if known else " (Enter for none)"
+        # An editor started from a desktop would not have the variable, so its value is stored.
+        if key := _ask(f"API key{hint}", hidden=True) or os.environ.get(variable, "").strip():
+            entry["apiKey"] = key
+    model_id = _ask("Model", known.default_model if known else None)
+    if not model_id:
+        raise UsageError("no model was named, so nothing was stored")
+
+    print(f"Trying {one_line(provider)}/{one_line(model_id)} ...", flush=True)
+    try:
+        anyio.run(
+            _try, Catalogue(folder.models, {provider: entry}).resolve(f"{provider}/{model_id}")
+        )
+    except (NoModel, ProviderError) as error:
+        print(f"musepi: nothing was stored. {one_line(str(error))}", file=sys.stderr)
+        return Exit.MODEL_FAILURE
+    if entry:
+        merge_into(folder.models, {"providers": {provider: entry}}, ModelsFile, private=True)
+    merge_into(folder.config, {"modelRoles": {"default": f"{provider}/{model_id}"}})
+    print(f"It works, and is stored in {folder.path}. Now tell your editor:")
+    print(_SNIPPETS.replace("PATH", json.dumps(os.path.abspath(sys.argv[0]))))
+    return Exit.DONE
+
+
+def _provider() -> tuple[str, dict[str, str]]:
+    names = [*(name for name in WELL_KNOWN if name != "google"), _OTHER]
+    numbered = {str(number): name for number, name in enumerate(names, 1)}
+    print("\n".join(f"  {number}. {name}" for number, name in numbered.items()))
+    answer = _ask("Provider", names[0]).lower()
+    if (name := numbered.get(answer, answer)) not in names:
+        raise UsageError(f"{answer!r} is not in the list")
+    if name != _OTHER:
+        return name, {}
+    name = _ask("A name for it", "custom").replace("/", "-")
+    return name, {
+        "baseUrl": _ask("Base URL, as in https://host/v1"),
+        "api": _ask("API", "openai-completions"),
+    }
+
+
+def _ask(question: str, default: str | None = None, *, hidden: bool = False) -> str:
+    prompt = f"{question} [{default}]: " if default else f"{question}: "
+    try:
+        answer = getpass.getpass(prompt) if hidden and sys.stdin.isatty() else input(prompt)
+    except EOFError:
+        raise UsageError("the input ended, so nothing was stored") from None
+    return answer.strip().strip("\"'") or default or ""
+
+
+async def _try(model: Model) -> None:
+    client, request = (
+        ModelClient(),
+        Request("Answer in one word.", [UserMessage((Typed("Hello"),))], []),
+    )
+    try:
+        await client.complete(model, request, Unheard(), Retry.model_construct(max_retries=0))
+    finally:
+        await client.aclose()

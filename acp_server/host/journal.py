@@ -1,0 +1,149 @@
+"""Stored sessions: one append-only file of JSON Lines each, held by one process at a time."""
+
+import fcntl
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from acp_server.host.disk import explain
+from acp_server.host.store import StoreError
+
+Record = dict[str, Any]
+
+VERSION = 1
+_HEAD_BYTES = 16 * 1024
+_NAME = re.compile(r"([\w-]+)\.\w{12}\.jsonl")
+
+
+class NoSuchSession(StoreError):
+    pass
+
+
+class Journal:
+    def __init__(self, path: str, flags: int = 0) -> None:
+        self.path = path
+        self._descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+        self._unwritten = bytearray()
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._descriptor)
+            raise StoreError("this session is open in another process; close it there") from None
+
+    def read(self) -> list[Record]:
+        """The header comes first. A line that a crash cut short is passed over."""
+        with _explained(), open(self._descriptor, "rb", closefd=False) as file:
+            data = file.read()
+        records = list(_records(data))
+        version = records[0].get("version") if records else None
+        if version != VERSION:
+            raise StoreError(
+                f"{self.path} has format version {version!r}; this musepi reads {VERSION}"
+            )
+        self._unwritten += b"\n" * (not data.endswith(b"\n"))
+        return records
+
+    def append(self, record: Record) -> None:
+        """Raises StoreError. What could not be written is kept, and goes first next time."""
+        self._unwritten += json.dumps(record, separators=(",", ":")).encode() + b"\n"
+        self.flush()
+
+    def flush(self) -> None:
+        with _explained():
+            while self._unwritten:
+                del self._unwritten[: os.write(self._descriptor, self._unwritten)]
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            with suppress(StoreError):
+                self.flush()
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+
+@dataclass(frozen=True)
+class Listed:
+    id: str
+    roots: list[str]
+    title: str | None
+    # Nanoseconds since 1970. With the id, it is the session's place in a listing.
+    updated: int
+
+
+class Archive:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def create(self, session_id: str, roots: list[str]) -> Journal:
+        with _explained():
+            os.makedirs(os.path.dirname(self._folder), mode=0o700, exist_ok=True)
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            # The folder's mark in the name lets a listing filter without opening files.
+            name = f"{session_id}.{_mark(roots[0])}.jsonl"
+            journal = Journal(os.path.join(self._folder, name), os.O_CREAT | os.O_EXCL)
+        journal.append({"version": VERSION, "id": session_id, "roots": roots})
+        return journal
+
+    def open(self, session_id: str) -> Journal:
+        with _explained():
+            for entry in self._entries():
+                if entry.name.startswith(session_id + ".") and "." not in session_id:
+                    return Journal(entry.path)
+        raise NoSuchSession(session_id)
+
+    def delete(self, session_id: str) -> None:
+        journal = self.open(session_id)
+        try:
+            with _explained():
+                os.unlink(journal.path)
+        finally:
+            journal.close()
+
+    def listing(self, cwd: str | None, after: tuple[int, str] | None = None) -> Iterator[Listed]:
+        """The most recently changed first."""
+        ending, places = f".{_mark(cwd)}.jsonl" if cwd else ".jsonl", []
+        for entry in self._entries():
+            if entry.name.endswith(ending) and (name := _NAME.fullmatch(entry.name)):
+                try:
+                    places.append((entry.stat().st_mtime_ns, name[1], entry.path))
+                except OSError:
+                    continue
+        for updated, session_id, path in sorted(places, reverse=True):
+            if after is None or (updated, session_id) < after:
+                with suppress(OSError, LookupError), open(path, "rb") as file:
+                    records = _records(file.read(_HEAD_BYTES))
+                    roots = next(records, {})["roots"]
+                    title = next((r["text"] for r in records if r.get("is") == "title"), None)
+                    yield Listed(session_id, roots, title, updated)
+
+    def _entries(self) -> list[os.DirEntry[str]]:
+        with _explained(), suppress(FileNotFoundError), os.scandir(self._folder) as entries:
+            return list(entries)
+        return []
+
+
+def _mark(cwd: str) -> str:
+    return hashlib.sha256(os.fsencode(os.path.realpath(cwd))).hexdigest()[:12]
+
+
+def _records(data: bytes) -> Iterator[Record]:
+    for line in data.splitlines():
+        try:
+            record = json.loads(line)
+        except ValueError:
+            continue
+        if isinstance(record, dict):
+            yield record
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"the session cannot be stored or read: {explain(error)}") from None

@@ -1,0 +1,122 @@
+"""The sessions that this process has open, and those that are stored."""
+
+import datetime
+import os
+import uuid
+from itertools import islice
+from typing import Any
+
+import anyio
+
+from acp_server.agent.reopening import restore
+from acp_server.agent.runtime import Runtime
+from acp_server.config.configuration import Configuration, Launch
+from acp_server.config.locations import AgentFolder
+from acp_server.host.journal import Archive, Journal, Listed, NoSuchSession
+from acp_server.protocol import options, params
+from acp_server.protocol.capabilities import Client
+from acp_server.protocol.frontend import AcpFrontend
+from acp_server.protocol.params import invalid
+from transport.peer import Peer
+
+Json = dict[str, Any]
+
+_PAGE = 50
+
+
+class Sessions:
+    def __init__(self, peer: Peer, launch: Launch, runtime: Runtime) -> None:
+        self._peer = peer
+        self._launch = launch
+        self._runtime = runtime
+        self._archive = Archive(AgentFolder.locate().sessions)
+        self.open: dict[str, AcpFrontend] = {}
+
+    def get(self, session_id: str) -> AcpFrontend:
+        if session_id not in self.open:
+            raise NoSuchSession(session_id)
+        return self.open[session_id]
+
+    def create(self, client: Client, request: params.NewSession) -> Json:
+        config, session_id = self._configure(request), str(uuid.uuid4())
+        journal = self._archive.create(session_id, list(config.roots))
+        frontend = self._frontend(client, session_id, config, journal)
+        return {"sessionId": session_id, **self._start(frontend, request)}
+
+    async def reopen(self, client: Client, request: params.Reopen, *, replay: bool) -> Json:
+        config = self._configure(request)
+        if request.session_id in self.open:
+            self._check_folder(self.open[request.session_id].session.config.cwd, request)
+            await self.close(request.session_id)
+        journal = self._archive.open(request.session_id)
+        try:
+            stored = journal.read()
+            self._check_folder(stored[0]["roots"][0], request)
+            frontend = self._frontend(client, request.session_id, config, journal)
+            earlier = restore(frontend.session, stored)
+        except BaseException:
+            journal.close()
+            raise
+        if replay:
+            for event in earlier:
+                frontend.emit(event)
+            frontend.session.warn_once(config.warnings)
+        return self._start(frontend, request)
+
+    async def close(self, session_id: str) -> None:
+        frontend = self.get(session_id)
+        del self.open[session_id]
+        await frontend.session.close()
+
+    async def close_all(self) -> None:
+        async with anyio.create_task_group() as closing:
+            for session_id in self.open:
+                closing.start_soon(self.close, session_id)
+
+    async def delete(self, session_id: str) -> None:
+        if session_id in self.open:
+            await self.close(session_id)
+        self._archive.delete(session_id)
+
+    def page(self, request: params.ListSessions) -> Json:
+        updated, _, session_id = (request.cursor or "").partition(".")
+        after = (int(updated), session_id) if request.cursor else None
+        found = list(islice(self._archive.listing(request.cwd, after), _PAGE + 1))
+        page: Json = {"sessions": [*map(_info, found[:_PAGE])]}
+        if len(found) > _PAGE:
+            page["nextCursor"] = f"{found[_PAGE - 1].updated}.{found[_PAGE - 1].id}"
+        return page
+
+    def _configure(self, request: params.NewSession) -> Configuration:
+        return Configuration(self._launch, request.cwd, request.additional_directories or ())
+
+    def _frontend(
+        self, client: Client, name: str, config: Configuration, journal: Journal
+    ) -> AcpFrontend:
+        return AcpFrontend(self._peer, client, name, config, self._runtime, journal)
+
+    def _start(self, frontend: AcpFrontend, request: params.NewSession) -> Json:
+        session = frontend.session
+        self.open[session.id] = frontend
+        session.store_settings()
+        session.toolbox.open(request.mcp_servers or ())
+        self._runtime.background.start_soon(self._announce_commands, frontend)
+        self._runtime.background.start_soon(self._runtime.load_soon)
+        return {"modes": options.modes(session), "configOptions": frontend.note_settings_shown()}
+
+    async def _announce_commands(self, frontend: AcpFrontend) -> None:
+        # Zed drops an update that arrives before it has registered the session.
+        await anyio.sleep(0.1)
+        if not frontend.has_prompted and frontend in self.open.values():
+            frontend.show_commands()
+
+    @staticmethod
+    def _check_folder(stored: str, request: params.Reopen) -> None:
+        if os.path.realpath(stored) != os.path.realpath(request.cwd):
+            raise invalid(f"cwd: this session belongs to {stored}")
+
+
+def _info(listed: Listed) -> Json:
+    updated = datetime.datetime.fromtimestamp(listed.updated / 1e9, datetime.UTC).isoformat()
+    folders = {"cwd": listed.roots[0], "additionalDirectories": listed.roots[1:]}
+    return {"sessionId": listed.id, **folders, "title": listed.title, "updatedAt": updated}

@@ -1,0 +1,115 @@
+"""`fetch`: one address. Another host is another call."""
+
+from contextvars import ContextVar
+from dataclasses import replace
+
+import anyio
+import anyio.to_thread
+import httpx2
+
+from acp_server import __version__
+from acp_server.tools.base import (
+    Arguments,
+    Context,
+    Description,
+    Lane,
+    Output,
+    Result,
+    Tool,
+    ToolError,
+)
+from acp_server.tools.images import image_result
+from acp_server.tools.webpage import page_text
+from approval import display
+from approval.call import Authority, Call, Finding, Tier
+
+_BODY_BYTES = 4 * 1024 * 1024
+_SECONDS = 30
+_MAX_REDIRECTS = 8
+# Uncompressed, so that the limit on the body is a limit on memory too.
+_HEADERS = {"user-agent": f"musepi/{__version__}", "accept-encoding": "identity"}
+
+_redirects: ContextVar[int] = ContextVar("redirects", default=0)
+
+
+class FetchArguments(Arguments):
+    url: str
+
+
+class Fetch(Tool[FetchArguments]):
+    name = "fetch"
+    description = "Get a web page as text."
+    kind = "fetch"
+    lane = Lane.READ
+    arguments = FetchArguments
+    in_plan = True
+
+    async def describe(self, args: FetchArguments, context: Context) -> Description:
+        try:
+            url = httpx2.URL(args.url.strip())
+        except (httpx2.InvalidURL, UnicodeError) as error:
+            raise ToolError(f"Invalid URL: {error}") from None
+        if url.scheme not in ("http", "https") or not url.raw_host:
+            raise ToolError("The URL must start with http:// or https://.")
+        # In its ASCII form, a look-alike host shows as what it is.
+        reach = Finding(
+            f"connects to {display.code(url.netloc.decode())}", authority=Authority.NETWORK
+        )
+        call = Call(self.name, Tier.READ, findings=(reach,), showable=display.fits(str(url)))
+        shown = display.code(str(url))
+        return Description(call, f"Fetch {shown}", (f"URL: {shown}",), notes=url)
+
+    async def run(
+        self, args: FetchArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        try:
+            with anyio.fail_after(_SECONDS):
+                answer = await _get(described.notes)
+        except TimeoutError:
+            raise ToolError(f"No whole answer came within {_SECONDS} s.") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+            raise ToolError(f"The request failed: {str(error) or type(error).__name__}") from None
+        if isinstance(answer, Result):
+            return answer
+        result = await context.agent.call(self.name, {"url": str(answer)})
+        note = f"Redirected to {answer}"
+        return replace(result, text=f"[{note}]\n{result.text}", summary=note)
+
+
+async def _get(url: httpx2.URL) -> Result | httpx2.URL:
+    """The page, or the address on another host that it redirects to."""
+    async with httpx2.AsyncClient(headers=_HEADERS, timeout=_SECONDS) as client:
+        while _redirects.get() <= _MAX_REDIRECTS:
+            async with client.stream("GET", url) as response:
+                if response.next_request is None:
+                    return await _result(response)
+            _redirects.set(_redirects.get() + 1)
+            following = response.next_request.url
+            is_downgrade = url.scheme == "https" and following.scheme != "https"
+            if following.netloc != url.netloc or is_downgrade:
+                return following
+            url = following
+    raise ToolError(f"It redirects more than {_MAX_REDIRECTS} times.")
+
+
+async def _result(response: httpx2.Response) -> Result:
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        if len(body) > _BODY_BYTES:
+            raise ToolError(f"The answer is over the limit of {_BODY_BYTES >> 20} MiB.")
+    kind = response.headers.get("content-type", "").lower()
+    if kind.startswith("image/") and "svg" not in kind:
+        return image_result(bytes(body))
+    text = body.decode(response.encoding or "utf-8", errors="replace")
+    if "\0" in text or response.headers.get("content-encoding", "identity") != "identity":
+        raise ToolError(f"The answer is not plain text (its type is {kind[:80]!r}).")
+    if "html" in kind:
+        text = await anyio.to_thread.run_sync(page_text, text, abandon_on_cancel=True)
+    status = f"HTTP {response.status_code}"
+    failed = not response.is_success
+    return Result(
+        f"[{status}]\n{text}" if failed else text or "(empty)",
+        failed,
+        f"{status}, {len(body):,} bytes",
+    )

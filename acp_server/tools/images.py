@@ -1,0 +1,26 @@
+"""Pictures that a model can be shown."""
+
+import base64
+import re
+
+from acp_server.tools.base import Result, ToolError
+
+IMAGE_BYTES = 5 * 1024 * 1024 * 3 // 4
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+_SIGNATURES = {
+    "png": rb"\x89PNG",
+    "jpeg": rb"\xff\xd8\xff",
+    "gif": b"GIF8",
+    "webp": b"RIFF....WEBP",
+}
+
+
+def image_result(data: bytes) -> Result:
+    # Providers reject a type that the content does not bear out, or over 5 MiB of base64.
+    kind = next((k for k, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), None)
+    if kind is None:
+        raise ToolError("It is not a PNG, JPEG, GIF or WebP image.")
+    if len(data) > IMAGE_BYTES:
+        raise ToolError("The image is over the limit of 3.75 MiB.")
+    image = (f"image/{kind}", base64.b64encode(data).decode())
+    return Result(f"A {kind.upper()} image of {len(data):,} bytes.", images=(image,))

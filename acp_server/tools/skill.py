@@ -1,0 +1,47 @@
+"""`skill`: loads one skill's instructions."""
+
+import os
+
+from acp_server.host import text
+from acp_server.tools.base import (
+    Arguments,
+    Context,
+    Description,
+    Lane,
+    Output,
+    Result,
+    Tool,
+    ToolError,
+)
+from approval.call import Call, Op, Tier
+from approval.display import code
+
+
+class SkillArguments(Arguments):
+    name: str
+
+
+class LoadSkill(Tool[SkillArguments]):
+    name = "skill"
+    description = "Load a skill's instructions."
+    kind = "read"
+    lane = Lane.READ
+    arguments = SkillArguments
+    in_plan = True
+
+    async def describe(self, args: SkillArguments, context: Context) -> Description:
+        skills = context.caller.equipment.skills if context.caller else {}
+        if args.name not in skills:
+            raise ToolError(
+                f"There is no skill {args.name[:80]!r}. There are: {', '.join(skills)}."
+            )
+        file = context.locate(Op.READ, skills[args.name].file)
+        call = Call(self.name, Tier.READ, accesses=(file,))
+        return Description(call, f"Load the skill {code(args.name)}", (f"Path: {code(file.path)}",))
+
+    async def run(
+        self, args: SkillArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        path = described.call.accesses[0].path
+        content = text.normalised((await context.files.load(path)).text or "")
+        return Result(f"[Its other files are in {os.path.dirname(path)}]\n{content}", summary="")
