@@ -127,3 +127,13 @@ def test_a_buffer_gone_stale_after_a_move_or_another_session_s_command_is_not_us
     swap = [call("delete", path="a"), call("move", source="b", destination="a")]
     run(world, editor, *swap, edit("a", "title", "T"), edit("c", "title", "T"))
     assert (world.text("a"), world.text("c")) == ("title new", "title old new")
+
+
+def test_undo_goes_through_the_editor_and_spares_unsaved_work(world):
+    files = [world.file(name, b"one\r\n") for name in "ab"]
+    editor = Editor(world)
+    run(world, editor, edit("a", "one", "1"), edit("b", "one", "1"))
+    editor.buffers["b"] += "unsaved"
+    editor.client.prompt("/undo")
+    assert editor.buffers == {"a": "one\n", "b": "1\nunsaved"}
+    assert [file.read_bytes() for file in files] == [b"one\r\n", b"1\n"]

@@ -104,6 +104,13 @@ class Client:
         self.session_id = self.opened["sessionId"]
         return self.session_id
 
+    def reopen(self, session_id, cwd, method="session/load", **params):
+        self.opened = self.request(
+            method, sessionId=session_id, cwd=str(cwd), **{"mcpServers": [], **params}
+        )
+        self.session_id = session_id
+        return self
+
     def start_prompt(self, prompt="Go", session_id=None):
         blocks = [{"type": "text", "text": prompt}] if isinstance(prompt, str) else prompt
         return self.start("session/prompt", sessionId=session_id or self.session_id, prompt=blocks)
@@ -177,6 +184,14 @@ class Client:
         self._errors.close()
         assert "Traceback" not in errors, errors
         check_transcript(self.transcript)
+
+    def kill(self):
+        """As `kill -9` does. Keeps the whole lines that musepi had written."""
+        self.process.kill()
+        self._reader.join()
+        lines = [self._lines.get() for _ in range(self._lines.qsize())]
+        self.transcript += [("agent", json.loads(x)) for x in lines if x and x.endswith(b"\n")]
+        self.close()
 
     def _read(self):
         for line in self.process.stdout:

@@ -46,7 +46,7 @@ def check_transcript(transcript):
         if sender == "client":
             if method and "id" in message:
                 asked[message["id"]] = method
-                if method == "session/prompt" and isinstance(params, dict):
+                if method in ("session/prompt", "session/load") and isinstance(params, dict):
                     prompts[message["id"]] = params.get("sessionId")
             continue
         assert message["jsonrpc"] == "2.0"

@@ -1,0 +1,52 @@
+import stat
+
+import pytest
+
+from conformance.harness.client import RpcFailure
+from conformance.harness.replies import failure
+from conformance.harness.world import KEY, MUSEPI
+
+
+@pytest.fixture
+def models(world):
+    file = world.agent_folder / "models.yml"
+    file.write_text("# mine\n")
+    return file
+
+
+def test_setup_tries_the_key_stores_it_and_an_open_session_goes_on(world, models):
+    client = world.session()
+    with pytest.raises(RpcFailure, match="Run `musepi setup`"):
+        client.prompt()
+    done = world.cli("setup", stdin=f"other\nwork\n{world.model.url}/v1\n\n {KEY} \r\nbig\n")
+    assert done.returncode == 0 and "agent_servers" in done.stdout and KEY not in done.stdout
+    assert stat.S_IMODE(models.stat().st_mode) == 0o600 and models.read_text().startswith("# mine")
+    assert client.prompt() == "end_turn"
+    used = [
+        (request.body["model"], request.headers["authorization"])
+        for request in world.model.requests
+    ]
+    assert used == [("big", f"Bearer {KEY}")] * 2
+
+
+def test_a_key_that_does_not_work_is_not_stored(world, models):
+    world.env["ANTHROPIC_BASE_URL"] = world.model.url
+    world.model.script(failure(401, "invalid key"))
+    done = world.cli("acp", "--yolo", "setup", stdin="Anthropic\nsk-wrong\n\n")
+    assert (
+        done.returncode == 2 and "invalid key" in done.stderr and models.read_text() == "# mine\n"
+    )
+    assert world.cli("setup", stdin="").returncode == 1
+
+
+def test_terminal_auth_is_offered_only_in_the_form_that_the_client_has(world):
+    def methods(capabilities):
+        hello = world.spawn().request(
+            "initialize", protocolVersion=1, clientCapabilities=capabilities
+        )
+        return hello["authMethods"]
+
+    terminal, agent = methods({"auth": {"terminal": True}})
+    assert (terminal["type"], terminal["args"]) == ("terminal", ["setup"]) and "type" not in agent
+    zeds, _ = methods({"_meta": {"terminal-auth": True}})
+    assert "type" not in zeds and zeds["_meta"]["terminal-auth"]["command"] == MUSEPI
