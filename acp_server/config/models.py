@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field
 from acp_server.config.document import ConfigError, Document, load_document
 from acp_server.config.shapes import AnyCase, Section
 
-Api = Literal["openai-completions", "anthropic-messages"]
+Api = Literal["openai-completions", "openai-responses", "anthropic-messages"]
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 THINKING_LEVELS: tuple[Thinking, ...] = get_args(Thinking)
 
@@ -55,6 +55,11 @@ class WellKnown:
     default_model: str | None = None
     url_variable: str = ""
     api: Api = "openai-completions"
+    # Spoken at `base_url` alone: the servers that stand in for it seldom have it.
+    api_at_home: Api | None = None
+
+    def api_at(self, base_url: str) -> Api:
+        return self.api_at_home if self.api_at_home and base_url == self.base_url else self.api
 
 
 WELL_KNOWN = {
@@ -66,7 +71,11 @@ WELL_KNOWN = {
         "anthropic-messages",
     ),
     "openai": WellKnown(
-        "https://api.openai.com/v1", ("OPENAI_API_KEY",), "gpt-5.5", "OPENAI_BASE_URL"
+        "https://api.openai.com/v1",
+        ("OPENAI_API_KEY",),
+        "gpt-5.5",
+        "OPENAI_BASE_URL",
+        api_at_home="openai-responses",
     ),
     "gemini": WellKnown(
         "https://generativelanguage.googleapis.com/v1beta/openai",
@@ -178,7 +187,7 @@ class Catalogue:
                 f"The provider {name!r} is unknown. Give it a baseUrl in {self._path}, or use "
                 f"one of: {', '.join(dict.fromkeys([*self._providers, *WELL_KNOWN]))}."
             )
-        api = own.api or (known.api if known else "openai-completions")
+        api = own.api or (known.api_at(base_url) if known else "openai-completions")
         if api not in get_args(Api):
             where = self._document.source(("providers", name, "api"))
             raise NoModel(f"{where}: api must be one of {', '.join(get_args(Api))}, not {api!r}.")

@@ -12,6 +12,11 @@ from acp_server.providers.conversation import Reply, Request, ToolCall, ToolResu
 
 Json = dict[str, Any]
 
+COMPUTER = "computer"
+PENDING_CHECKS = "pending_safety_checks"
+# Where a message's `native` holds the items of a reply from the Responses API.
+RESPONSE_OUTPUT = "response_output"
+
 
 class Listener(Protocol):
     def text(self, delta: str) -> None: ...
@@ -53,6 +58,8 @@ class CallDraft:
     name: str = ""
     pieces: list[str] = field(default_factory=list)
     native: Json = field(default_factory=dict)
+    # A call of the provider's own tool, whose arguments are not the model's text.
+    by_provider: bool = False
 
     def parse(self) -> tuple[Json, str | None]:
         try:
@@ -61,6 +68,8 @@ class CallDraft:
             return {}, f"they are not valid JSON ({error})"
         if not isinstance(arguments, dict):
             return {}, "they must be a JSON object"
+        if self.name == COMPUTER and PENDING_CHECKS in arguments and not self.by_provider:
+            return {}, f"only the provider can set {PENDING_CHECKS}"
         return arguments, None
 
 

@@ -12,7 +12,7 @@ import httpx2
 from acp_server import __version__
 from acp_server.config.models import Model
 from acp_server.config.settings import Retry
-from acp_server.providers import anthropic_messages, openai_completions
+from acp_server.providers import anthropic_messages, openai_completions, openai_responses
 from acp_server.providers.adapter import Listener, StreamReader
 from acp_server.providers.conversation import Reply, Request
 from acp_server.providers.credentials import Credentials
@@ -20,6 +20,7 @@ from acp_server.providers.errors import ProviderError, from_response
 
 _ADAPTERS = {
     "openai-completions": openai_completions.ADAPTER,
+    "openai-responses": openai_responses.ADAPTER,
     "anthropic-messages": anthropic_messages.ADAPTER,
 }
 # A local model on a CPU can take minutes to read a long prompt.

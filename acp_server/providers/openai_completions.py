@@ -7,7 +7,14 @@ from itertools import groupby
 from typing import Any
 
 from acp_server.config.models import Model
-from acp_server.providers.adapter import Adapter, CallDraft, Json, Listener, finish_calls
+from acp_server.providers.adapter import (
+    RESPONSE_OUTPUT,
+    Adapter,
+    CallDraft,
+    Json,
+    Listener,
+    finish_calls,
+)
 from acp_server.providers.conversation import (
     AssistantMessage,
     Context,
@@ -92,7 +99,8 @@ def _message(message: Message, model: Model) -> Json:
         if len(texts) == len(message.parts):
             return {"role": "user", "content": "\n\n".join(texts)}
         return {"role": "user", "content": [_part(part) for part in message.parts]}
-    own = message.model == model.name
+    # A stored session can meet the same model behind another API.
+    own = message.model == model.name and RESPONSE_OUTPUT not in message.native
     wire: Json = {"role": "assistant", "content": message.text, **(message.native if own else {})}
     if message.calls:
         wire["tool_calls"] = [_call(call) | (call.native if own else {}) for call in message.calls]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from conformance.harness import provider_rules
-from conformance.harness.replies import DONE, Call, Raw, Say, anthropic_events, openai_events
+from conformance.harness.replies import DONE, EVENTS, Call, Raw, Say
 
 
 @dataclass
@@ -22,22 +22,33 @@ class Received:
 
     @property
     def api(self):
-        return "anthropic" if self.path.endswith("/messages") else "openai"
+        apis = {"messages": "anthropic", "responses": "responses"}
+        return apis.get(self.path.rpartition("/")[2], "openai")
+
+    def items(self, kind):
+        """Of a request to the Responses API."""
+        return [item for item in self.body["input"] if item.get("type") == kind]
 
     @property
     def opening(self):
-        return json.dumps(next(m for m in self.body["messages"] if m["role"] == "user"))
+        messages = self.body["input" if self.api == "responses" else "messages"]
+        return json.dumps(next(m for m in messages if m.get("role") == "user"))
 
     @property
     def system(self):
+        if self.api == "responses":
+            return self.body["instructions"]
         return self.body["messages"][0]["content"]
 
     @property
     def tools(self):
-        return [tool.get("function", tool)["name"] for tool in self.body.get("tools", [])]
+        tools = [tool.get("function", tool) for tool in self.body.get("tools", [])]
+        return [tool.get("name") or tool["type"] for tool in tools]
 
     @property
     def results(self):
+        if self.api == "responses":
+            return [item["output"] for item in self.body["input"] if "output" in item]
         if self.api == "openai":
             return [m["content"] for m in self.body["messages"] if m["role"] == "tool"]
         blocks = [block for message in self.body["messages"] for block in message["content"]]
@@ -83,10 +94,21 @@ class ScriptedModel:
         if isinstance(reply, Call | list):
             reply = Say(calls=[reply] if isinstance(reply, Call) else reply)
         say = Say(reply) if isinstance(reply, str) else reply
-        events = anthropic_events(say) if request.api == "anthropic" else openai_events(say)
+        events = EVENTS[request.api](say)
         for event in events if self.strict else ():
             provider_rules.check_event(request.api, event)
         return Raw(events + [DONE] * (request.api == "openai"))
+
+
+def add_responses_provider(world):
+    """`gpt/one` and `gpt/two`, which speak the Responses API to the scripted model."""
+    with (world.agent_folder / "models.yml").open("a") as models:
+        models.write(f"""  gpt:
+    baseUrl: {world.model.url}/v1
+    api: openai-responses
+    apiKey: sk-responses-0123456789
+    models: [{{id: one}}, {{id: two, maxTokens: 999}}]
+""")
 
 
 class _Server(ThreadingHTTPServer):

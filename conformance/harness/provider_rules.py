@@ -12,6 +12,11 @@ def _adapter(api, part):
     if api == "anthropic":
         from anthropic.types import RawMessageStreamEvent as Event
         from anthropic.types.message_create_params import MessageCreateParamsStreaming as Body
+    elif api == "responses":
+        from openai.types.responses import ResponseStreamEvent as Event
+        from openai.types.responses.response_create_params import (
+            ResponseCreateParamsStreaming as Body,
+        )
     else:
         from openai.types.chat import ChatCompletionChunk as Event
         from openai.types.chat.completion_create_params import (
@@ -35,7 +40,9 @@ def check_request(api, body):
     checked = _adapter(api, "body").validate_python(body)
     assert checked.keys() == body.keys(), f"unknown fields {body.keys() - checked.keys()}"
     _exhaust(checked)
-    (_check_anthropic if api == "anthropic" else _check_openai)(body)
+    {"anthropic": _check_anthropic, "openai": _check_openai, "responses": _check_responses}[api](
+        body
+    )
 
 
 def _check_openai(body):
@@ -68,3 +75,48 @@ def _check_anthropic(body):
         assert all(b["signature"] for b in blocks if b["type"] == "thinking")
         assert [block.get("tool_use_id") for block in blocks[: len(awaited)]] == awaited
         awaited = [block["id"] for block in blocks if block["type"] == "tool_use"]
+
+
+@cache
+def _item_adapter(kind):
+    """The SDK's union of items would let a broken one pass as a bare reference."""
+    from openai.types import responses
+    from openai.types.responses import response_input_param
+
+    shapes = {
+        None: responses.EasyInputMessageParam,
+        "message": responses.ResponseOutputMessageParam,
+        "reasoning": responses.ResponseReasoningItemParam,
+        "function_call": responses.ResponseFunctionToolCallParam,
+        "function_call_output": response_input_param.FunctionCallOutput,
+        "computer_call": responses.ResponseComputerToolCallParam,
+        "computer_call_output": response_input_param.ComputerCallOutput,
+    }
+    return TypeAdapter(shapes[kind])
+
+
+def _check_responses(body):
+    assert body["store"] is False
+    items, awaited, used = body["input"], [], set()
+    for item, following in zip(items, [*items[1:], {}], strict=True):
+        kind = item.get("type")
+        checked = _item_adapter(kind).validate_python(item)
+        assert checked.keys() == item.keys(), f"unknown fields {item.keys() - checked.keys()}"
+        _exhaust(checked)
+        if kind == "reasoning":
+            assert item["encrypted_content"], "reasoning that was never stored"
+            assert following.get("id"), "reasoning without the item that it led to"
+        elif kind in ("function_call", "computer_call"):
+            assert 0 < len(item["call_id"]) <= 64 and item["call_id"] not in used
+            assert kind == "function_call" or {"type": "computer"} in body["tools"]
+            assert isinstance(json.loads(item.get("arguments", "{}")), dict)
+            used.add(item["call_id"])
+            awaited.append(item)
+        elif kind in ("function_call_output", "computer_call_output"):
+            call = awaited.pop(0)
+            assert (f"{call['type']}_output", call["call_id"]) == (kind, item["call_id"])
+            pending = call.get("pending_safety_checks", [])
+            assert item.get("acknowledged_safety_checks", []) == pending
+        elif item["role"] == "user":
+            assert not awaited, f"no output for {awaited}"
+    assert not awaited, f"no output for {awaited}"

@@ -14,6 +14,10 @@ class Call:
     id: str = field(default_factory=lambda: f"toolu_{next(_ids)}")
 
 
+class ComputerCall(Call):
+    """The Responses API's own item. Its arguments are the item's fields."""
+
+
 @dataclass
 class Say:
     text: str = ""
@@ -37,6 +41,11 @@ def call(name, /, **arguments):
 
 def bash(command, **arguments):
     return call("bash", command=command, **arguments)
+
+
+def computer(*actions, checks=(), **fields):
+    batch = {"actions": list(actions)} if actions else {}
+    return ComputerCall("computer", {**batch, "pending_safety_checks": list(checks), **fields})
 
 
 def failure(status, message, **headers):
@@ -92,3 +101,55 @@ def anthropic_events(say):
     reason = "max_tokens" if say.cut_off else "tool_use" if say.calls else "end_turn"
     events.append({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage})
     return [*events, {"type": "message_stop"}]
+
+
+def response_event(kind, output=(), **fields):
+    head = {"id": "r", "object": "response", "created_at": 0, "model": "scripted", "tools": []}
+    usage = {
+        "input_tokens": 7,
+        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "output_tokens": 3,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": 10,
+    }
+    options = {"parallel_tool_calls": True, "tool_choice": "auto", "usage": usage}
+    response = {**head, **options, "status": kind, "output": list(output), **fields}
+    return {"type": f"response.{kind}", "response": response, "sequence_number": 0}
+
+
+def _response_items(say):
+    """Each item, with the kind of its deltas, their text and their other fields."""
+    if say.thought:
+        summary = [{"type": "summary_text", "text": say.thought}]
+        item = {"type": "reasoning", "summary": summary, "encrypted_content": "sealed"}
+        yield item, "reasoning_summary_text", say.thought, {"summary_index": 0}
+    if say.text:
+        content = [{"type": "output_text", "text": say.text, "annotations": []}]
+        item = {"type": "message", "role": "assistant", "content": content, "phase": "commentary"}
+        yield item, "output_text", say.text, {"content_index": 0, "logprobs": []}
+    for made in say.calls:
+        if isinstance(made, ComputerCall):
+            yield {"type": "computer_call", "call_id": made.id, **made.arguments}, "", "", {}
+        else:
+            text = json.dumps(made.arguments)
+            item = {"type": "function_call", "call_id": made.id, "name": made.name}
+            yield item | {"arguments": text}, "function_call_arguments", text, {}
+
+
+def responses_events(say):
+    events, output = [], []
+    for index, (item, kind, text, fields) in enumerate(_response_items(say)):
+        output.append({"id": f"item_{next(_ids)}", "status": "completed", **item})
+        delta = {"type": f"response.{kind}.delta", "item_id": output[-1]["id"], **fields}
+        events += [{**delta, "output_index": index, "delta": half} for half in _halves(text)]
+        done = {"type": "response.output_item.done", "output_index": index}
+        events.append({**done, "item": output[-1]})
+    if say.cut_off:
+        details = {"reason": "max_output_tokens"}
+        events.append(response_event("incomplete", output, incomplete_details=details))
+    else:
+        events.append(response_event("completed", output))
+    return [event | {"sequence_number": number} for number, event in enumerate(events)]
+
+
+EVENTS = {"openai": openai_events, "anthropic": anthropic_events, "responses": responses_events}
