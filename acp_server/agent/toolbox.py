@@ -23,7 +23,12 @@ class Toolbox:
     def current(self) -> dict[str, "Tool[Any]"]:
         from acp_server.tools.builtin import BUILT_IN
 
-        return dict(BUILT_IN)
+        tools = dict(BUILT_IN)
+        if self._session.config.settings.computer.enabled:
+            from acp_server.tools.computer import Computer
+
+            tools[Computer.name] = Computer()
+        return tools
 
     async def aclose(self) -> None:
         """Called as the session ends."""

@@ -130,6 +130,10 @@ class Tirith(StrictSection):
     fail_open: bool = False
 
 
+class ComputerUse(Section):
+    enabled: bool = False
+
+
 class Settings(Section):
     model_roles: ModelRoles = Field(default_factory=ModelRoles)
     max_requests_per_turn: int = Field(default=200, ge=1)
@@ -142,3 +146,4 @@ class Settings(Section):
     approval_retry: ApprovalRetry = Field(default_factory=ApprovalRetry)
     review: Review = Field(default_factory=Review)
     tirith: Tirith = Field(default_factory=Tirith)
+    computer: ComputerUse = Field(default_factory=ComputerUse)
