@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from approval import grants, modes, rules
 from approval.call import Call, Family, Risk, Stage
 from approval.classify import Classification, classify
+from approval.confinement import confinement_of
 from approval.decision import Decision, Outcome, Ruling, Step
 from approval.display import DISPLAY_LIMIT_BYTES, code
 from approval.modes import Cell, Mode
@@ -31,9 +32,12 @@ def decide(call: Call, policy: Policy, boundary: Boundary | None = None) -> Deci
         first.outcome is Outcome.ASK
         and policy.mode in modes.WITH_REVIEWER
         and (case.classified.forced or any(r.outcome is Outcome.REVIEW for r in rulings))
-        and call.family is not Family.TASK
+        and (call.family is not Family.TASK or policy.can_confine)
     )
-    return Decision(*first, case.classified, tuple(dict.fromkeys(reasons)), offer, is_screened)
+    held = confinement_of(call, case.classified, first, policy, boundary)
+    return Decision(
+        *first, case.classified, tuple(dict.fromkeys(reasons)), offer, is_screened, held
+    )
 
 
 class _Case:
@@ -86,7 +90,7 @@ class _Case:
         for finding in classified.findings:
             if finding.forced:
                 yield Ruling(Outcome.ASK, Step.FORCED_PROMPT, finding.reason)
-        if call.family is Family.TASK:
+        if call.family is Family.TASK and not policy.can_confine:
             yield Ruling(
                 Outcome.ASK, Step.FORCED_PROMPT, "a subagent's commands cannot be confined"
             )
@@ -141,7 +145,9 @@ class _Case:
     def _by_mode(self) -> Ruling:
         mode = self.policy.mode
         row, cell = modes.look_up(mode, self.call, self.classified)
-        outcome, step, verb = _CELLS[cell]
+        outcome, step, verb = _CELLS[
+            Cell.RUN if cell is Cell.CONFINED and self.policy.can_confine else cell
+        ]
         return Ruling(outcome, step, f"{mode} mode {verb} {row}", self.policy.mode_source)
 
 

@@ -1,6 +1,6 @@
 """What `decide` answers."""
 
-from enum import IntEnum, auto
+from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
 from approval.classify import Classification
@@ -28,6 +28,12 @@ class Step(IntEnum):
     MODE = 7
 
 
+class Confinement(StrEnum):
+    NONE = "none"
+    READ_ONLY = "read-only"
+    WORKSPACE = "workspace"
+
+
 class Ruling(NamedTuple):
     outcome: Outcome
     step: Step
@@ -48,3 +54,5 @@ class Decision(NamedTuple):
     offer: tuple[Grant, ...] = ()
     # A person will be asked, and the reviewer looks first and can only deny.
     is_screened: bool = False
+    # What holds the call if it runs without a person's yes; for a task, its commands.
+    confinement: Confinement = Confinement.NONE

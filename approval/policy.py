@@ -45,6 +45,8 @@ class Policy:
     # Each with where it is kept.
     grants: Mapping[Grant, str] = field(default_factory=dict)
     rejected: Collection[Grant] = ()
+    # Whether the host has a sandbox that works.
+    can_confine: bool = False
 
     def stance_on(self, call: Call) -> tuple[str, ToolPolicy] | None:
         """The strictest policy under any of the tool's names, with that name."""

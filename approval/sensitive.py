@@ -20,7 +20,7 @@ _SECRET = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-_AUTO_EXECUTED = frozenset(
+AUTO_EXECUTED = frozenset(
     {".git", ".musepi", ".envrc", ".husky", ".mcp.json"}
     | {".vscode", ".idea", ".zed", ".cursor", ".claude", ".exrc", ".nvimrc", ".nvim.lua"}
 )
@@ -53,7 +53,7 @@ def is_secret(path: str) -> bool:
 
 def is_auto_executed(path: str) -> bool:
     """Whether other programs run what is in this file without asking."""
-    return not _AUTO_EXECUTED.isdisjoint(path.casefold().split("/"))
+    return not AUTO_EXECUTED.isdisjoint(path.casefold().split("/"))
 
 
 def why_critical(access: Access, home: str = "") -> str | None:

@@ -134,7 +134,17 @@ def test_images_links_and_embedded_resources_reach_the_model(world):
 def test_modes_and_config_options_stay_in_step(world):
     client = world.session()
     offered = [mode["id"] for mode in client.opened["modes"]["availableModes"]]
-    assert offered == ["plan", "always-ask", "default", "edit", "write", "review", "audit", "yolo"]
+    assert offered == [
+        "plan",
+        "always-ask",
+        "default",
+        "edit",
+        "write",
+        "review",
+        "audit",
+        "full",
+        "yolo",
+    ]
     assert [o["value"] for o in client.opened["configOptions"][0]["options"]] == offered
     assert client.opened["modes"]["currentModeId"] == "default"
     client.set_mode("edit")

@@ -3,7 +3,6 @@
 from typing import Any
 
 from acp_server.agent import instructions, slash
-from acp_server.agent.context import tool_context
 from acp_server.agent.events import Notice, PlanChanged, Stop, Text
 from acp_server.agent.frontend import Inquiry, NoAnswer
 from acp_server.agent.gate import Gate
@@ -14,6 +13,7 @@ from acp_server.agent.trust import offer_trust
 from acp_server.config.models import Model, NoModel
 from acp_server.config.skills import find_skills
 from acp_server.host.jobs import Jobs
+from acp_server.host.sandbox.quarantine import Quarantine
 from acp_server.host.undo import Undo
 from acp_server.providers.conversation import (
     AssistantMessage,
@@ -24,6 +24,7 @@ from acp_server.providers.conversation import (
     UserMessage,
 )
 from acp_server.providers.errors import ProviderError
+from acp_server.tools import base
 from acp_server.tools.base import Equipment, PlanStep, Result, Tool, ToolError
 from acp_server.tools.builtin import READERS
 from approval.modes import Mode
@@ -42,7 +43,7 @@ class _Agent:
         self._session = session
         self._boundary = boundary
         self._depth = depth
-        context = tool_context(session.config, session.files, self)
+        context = base.Context(session.files, session.config, self)
         self._gate = Gate(session, context, self._tools, boundary)
         history = History() if boundary else session.history
         self.loop = Loop(session, self._gate, history, aloud=boundary is None)
@@ -90,10 +91,15 @@ class _Agent:
 class RootAgent(_Agent):
     def __init__(self, session: Session) -> None:
         undo = Undo(session.config.folder.file(f"undo/{session.id}"), session.files)
-        super().__init__(session, Equipment(Jobs(session.runtime.background), undo), None, depth=0)
+        quarantine = Quarantine(session.config.folder.file("quarantine"))
+        super().__init__(
+            session, Equipment(Jobs(session.runtime.background), undo, quarantine), None, depth=0
+        )
 
     async def aclose(self) -> None:
         await self.equipment.jobs.stop_all()
+        if self.equipment.sandbox:
+            await self.equipment.sandbox.aclose()
         await self.equipment.undo.forget()
 
     async def turn(self, parts: tuple[Part, ...]) -> Stop:

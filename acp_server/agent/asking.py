@@ -14,13 +14,19 @@ from acp_server.host.store import StoreError
 from acp_server.tools.base import Description, ToolError
 from approval import grants
 from approval.call import Call, Family
-from approval.decision import Decision
+from approval.decision import Confinement, Decision
 from approval.display import code
 from approval.modes import Mode
 
 _FOR_SESSION, _FOR_GOOD, _NEVER = "allow_always", "allow_always_workspace", "reject_always"
+_COMMANDS_HELD = "Its commands run in a sandbox: they write only in the workspace, with no network."
+_COMMANDS_FREE = "Its commands run unconfined: once started, one can do anything that you can."
 _LABEL_CHARS = 60
 _CONFIRMATION_BYTES = 16 * 1024
+
+
+class Rejected(ToolError):
+    """By a person."""
 
 
 async def ask_person(
@@ -34,6 +40,9 @@ async def ask_person(
     """Returns only on a yes."""
     call, offer = described.call, decision.offer
     details = [*described.details, *notes]
+    if call.family is Family.TASK:
+        is_held = decision.confinement is Confinement.WORKSPACE
+        details.append(_COMMANDS_HELD if is_held else _COMMANDS_FREE)
     if described.problem:
         details.append(
             f"It will change nothing. A yes only tells the model: {code(described.problem)}"
@@ -65,7 +74,7 @@ async def ask_person(
         session.store_rejections()
     if not answer.choice.allows:
         feedback = f" They said: {answer.feedback}" if answer.feedback else ""
-        raise ToolError(f"The user rejected this call, so it was not run.{feedback}")
+        raise Rejected(f"The user rejected this call, so it was not run.{feedback}")
     if answer.choice.kind == "allow_always":
         lasting = answer.choice.id == _FOR_GOOD or grants.READ_ONLY in offer
         try:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from acp_server.agent.judge import judge
+from acp_server.agent.judge import Judgement, judge, judge_here
 from acp_server.config.configuration import Configuration
 from acp_server.tools.base import Context, ToolError
 from acp_server.tools.builtin import BUILT_IN
@@ -22,13 +22,14 @@ async def explain(
         call = (await BUILT_IN[tool].describe(BUILT_IN[tool].parse(args), context)).call
     except (ToolError, PathError) as error:
         return refusal(str(error), config)
-    return _report(call, config)
+    return _report(call, await judge_here(call, config))
 
 
 def refusal(cause: str, config: Configuration) -> Report:
     """For what is not a valid call at all."""
     finding = Finding(code(cause), Risk.FORBIDDEN, refused=True)
-    return _report(Call("", findings=(finding,)), config) | {"error": cause}
+    call = Call("", findings=(finding,))
+    return _report(call, judge(call, config)) | {"error": cause}
 
 
 def as_lines(report: Report) -> list[str]:
@@ -47,8 +48,7 @@ def as_lines(report: Report) -> list[str]:
     return lines + ["Trusting the project would loosen this."] * report["trustMatters"]
 
 
-def _report(call: Call, config: Configuration) -> Report:
-    judgement = judge(call, config)
+def _report(call: Call, judgement: Judgement) -> Report:
     decision, found = judgement.decision, judgement.decision.classified
 
     def effect(stage: Stage) -> str | None:
@@ -68,7 +68,7 @@ def _report(call: Call, config: Configuration) -> Report:
         "forced": found.forced,
         "inspects": found.inspects,
         "reviewerFirst": decision.is_screened,
-        "confinement": "none",
+        "confinement": decision.confinement,
         "stages": [
             {"text": s.text, "effect": effect(s)}
             for s in (call.command.stages if call.command else ())

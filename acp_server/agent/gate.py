@@ -2,18 +2,18 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import anyio
 import anyio.lowlevel
 
-from acp_server.agent import wording
-from acp_server.agent.asking import ask_person
+from acp_server.agent import logbook, wording
+from acp_server.agent.asking import Rejected, ask_person
 from acp_server.agent.clearance import Clearance
-from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff
-from acp_server.agent.judge import judge
+from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff, Notice
+from acp_server.agent.judge import judge_here
 from acp_server.agent.live_output import live_output
 from acp_server.agent.reviewing import review
 from acp_server.agent.session import Session
@@ -22,9 +22,11 @@ from acp_server.host import text
 from acp_server.host.bounded import clip
 from acp_server.host.disk import explain
 from acp_server.host.files import EditorError
+from acp_server.host.sandbox.bubblewrap import SandboxError
+from acp_server.host.store import StoreError
 from acp_server.providers.conversation import ToolCall
 from acp_server.tools.base import Context, Description, Lane, Result, Tool, ToolError
-from approval.decision import Decision, Outcome
+from approval.decision import Confinement, Decision, Outcome
 from approval.display import code
 from approval.paths import PathError
 from approval.policy import Boundary
@@ -48,6 +50,9 @@ class _Passage:
     announced: bool = False
     ran: bool = False
     why: str | None = None
+    # The latest decision, until it is on record.
+    unrecorded: tuple[Description, Decision] | None = None
+    answered_by: str = "policy"
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,7 @@ class Gate:
         self._context = context
         self.tools = tools
         self._boundary = boundary
+        self._subagent = session.new_call_id().replace("call", "subagent") if boundary else None
         self.refusals: list[str] = []
 
     async def handle(
@@ -98,8 +104,12 @@ class Gate:
             self.refusals.append(f"{tool and tool.name} ({passage.card.title}): {refusal}")
             result = Result(f"Refused: {refusal}.", failed=True)
         except Exception as error:
+            passage.answered_by = "person" if isinstance(error, Rejected) else passage.answered_by
             result = Result(_explain(error), failed=True)
         finally:
+            # A call that does not run needs no record in order to be safe.
+            with suppress(StoreError):
+                self._record(passage, None)
             result = replace(result, text=clip(result.text))
             keep(result)
             self._announce(passage)
@@ -132,6 +142,7 @@ class Gate:
         session, opinion = self._session, None
         decision = judged.decision
         if not judged.awaits_trust and (decision.outcome is Outcome.REVIEW or decision.is_screened):
+            passage.answered_by = "reviewer"
             opinion = await review(session, passage.card, judged.described, decision)
             passage.why = opinion.line
             if opinion.outcome is Outcome.DENY:
@@ -150,6 +161,7 @@ class Gate:
             )
             if not is_same or (opinion and now.described != judged.described):
                 return None
+            passage.answered_by = "nobody"
             await ask_person(session, passage.card, now.described, now.decision, notes, opinion)
             return Clearance(now.described, by_person=True)
 
@@ -162,15 +174,18 @@ class Gate:
         self._announce(passage)
 
         config = self._session.config
-        judgement = judge(described.call, config, self._boundary)
+        judgement = await judge_here(described.call, config, self._boundary)
         if config.grants.trouble:
             self._session.warn_once([f"Stored grants are not used: {code(config.grants.trouble)}"])
         may_offer = not (self._boundary or self._session.trust_declined)
         decision, awaits_trust = judgement.decision, may_offer and judgement.trust_matters
+        passage.unrecorded = described, decision
         if decision.outcome is Outcome.DENY and not awaits_trust:
+            passage.answered_by = "policy"
             raise Refused(wording.every_reason(decision))
         is_open = config.in_force.policy.workspace.is_open
         if described.problem and all(map(is_open, described.call.accesses)):
+            passage.unrecorded = None
             raise ToolError(described.problem)
         return _Judged(described, decision, awaits_trust)
 
@@ -182,17 +197,36 @@ class Gate:
         passage: _Passage,
         clearance: Clearance | None,
     ) -> Result:
-        described = replace(judged.described, confirmed=bool(clearance and clearance.by_person))
+        by_person = bool(clearance and clearance.by_person)
+        held = Confinement.NONE if by_person else judged.decision.confinement
+        described = replace(judged.described, confirmed=by_person, confinement=held)
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        passage.answered_by = "person" if by_person else "reviewer" if clearance else "policy"
+        self._record(passage, held)
         if described.problem:
             raise ToolError(described.problem)
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        passage.ran, passage.why = (
-            True,
-            passage.why if clearance else wording.unasked(judged.decision),
-        )
+        why = passage.why if clearance else wording.unasked(judged.decision)
+        passage.ran, passage.why = True, why and why + wording.held_by(held)
         self._frontend.emit(CallRunning(passage.card, passage.why))
-        async with live_output(self._frontend, passage.card, passage.why) as live:
-            return await tool.run(args, described, self._context, live)
+        quarantine = self._context.agent.equipment.quarantine
+        is_free = tool.lane is Lane.EDIT or (by_person and described.call.command is not None)
+        try:
+            with quarantine.approved_change() if is_free else nullcontext():
+                async with live_output(self._frontend, passage.card, passage.why) as live:
+                    result = await tool.run(args, described, self._context, live)
+        finally:
+            reports, quarantine.reports = quarantine.reports, []
+            for report in reports:
+                self._frontend.emit(Notice(f"About a confined command: {code(report)}"))
+        return replace(result, text="\n".join([result.text, *reports]))
+
+    def _record(self, passage: _Passage, confinement: Confinement | None) -> None:
+        if passage.unrecorded:
+            (described, decision), passage.unrecorded = passage.unrecorded, None
+            arguments, who = passage.card.arguments, passage.answered_by
+            logbook.record(
+                self._session, self._subagent, described, arguments, decision, who, confinement
+            )
 
     def _announce(self, passage: _Passage) -> None:
         if not passage.announced:
@@ -218,6 +252,8 @@ def _explain(error: Exception) -> str:
     match error:
         case ToolError():
             return str(error)
+        case StoreError() | SandboxError():
+            return f"Not run: {error}"
         case PathError():
             return f"Invalid path: {error}."
         case text.TextError():

@@ -3,10 +3,13 @@
 from dataclasses import dataclass, replace
 
 from acp_server.config.configuration import Configuration
-from approval.call import Call
+from acp_server.host.sandbox.bubblewrap import working_tools
+from approval.call import Call, Family
 from approval.decide import decide
-from approval.decision import Decision
+from approval.decision import Confinement, Decision, Outcome
 from approval.policy import Boundary, Policy
+
+_TIGHTEST_FIRST = (Confinement.READ_ONLY, Confinement.WORKSPACE, Confinement.NONE)
 
 
 @dataclass(frozen=True)
@@ -16,12 +19,25 @@ class Judgement:
     trust_matters: bool = False
 
 
-def judge(call: Call, config: Configuration, boundary: Boundary | None = None) -> Judgement:
+async def judge_here(
+    call: Call, config: Configuration, boundary: Boundary | None = None
+) -> Judgement:
+    """Tries this machine's sandbox only once a decision depends on it."""
+    hopeful = judge(call, config, boundary, can_confine=True)
+    is_held = hopeful.decision.confinement is not Confinement.NONE
+    matters = is_held or hopeful.trust_matters or call.family is Family.TASK
+    if matters and isinstance(await working_tools(), str):
+        return judge(call, config, boundary)
+    return hopeful
+
+
+def judge(
+    call: Call, config: Configuration, boundary: Boundary | None = None, can_confine: bool = False
+) -> Judgement:
     grants, rejected = config.grants.in_force(), config.grants.rejected
 
     def under(policy: Policy) -> Decision:
-        if grants or rejected:
-            policy = replace(policy, grants=grants, rejected=rejected)
+        policy = replace(policy, grants=grants, rejected=rejected, can_confine=can_confine)
         return decide(call, policy, boundary)
 
     held = under(config.in_force.policy)
@@ -30,4 +46,7 @@ def judge(call: Call, config: Configuration, boundary: Boundary | None = None) -
     wanted = under(config.with_project.policy)
     # A grant is on offer only if it would count both ways.
     stricter = max(held, wanted, key=lambda either: (either.outcome, not either.offer))
+    if stricter.outcome <= Outcome.REVIEW:
+        tightest = min(held.confinement, wanted.confinement, key=_TIGHTEST_FIRST.index)
+        stricter = stricter._replace(confinement=tightest)
     return Judgement(stricter, wanted.outcome < held.outcome)

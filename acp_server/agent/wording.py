@@ -1,7 +1,7 @@
 """How a decision is put to a person."""
 
 from acp_server.config.grants import FOR_SESSION
-from approval.decision import BUILT_IN, Decision
+from approval.decision import BUILT_IN, Confinement, Decision
 from approval.display import code
 
 _REASONS_SHOWN = 16
@@ -25,6 +25,10 @@ def unasked(decision: Decision) -> str:
         f"Status: Allowed · Reason: {_sourced(decision)} · Risk: {decision.classified.risk.label}"
         f" · Authority: {decision.classified.authority.label}"
     )
+
+
+def held_by(confinement: Confinement) -> str:
+    return "" if confinement is Confinement.NONE else f" · Confined: {confinement}"
 
 
 def every_reason(decision: Decision) -> str:

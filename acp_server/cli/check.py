@@ -6,13 +6,13 @@ from argparse import Namespace
 
 import anyio
 
-from acp_server.agent.context import tool_context
 from acp_server.agent.explain import Report, as_lines, explain, refusal
 from acp_server.cli import flags
 from acp_server.cli.exit_codes import Exit, UsageError
 from acp_server.config.configuration import Configuration
 from acp_server.host.files import Files
 from acp_server.host.unseen import UnseenChanges
+from acp_server.tools import base
 from acp_server.tools.base import Context
 
 _LINE_BYTES = 64 * 1024 * 1024
@@ -29,7 +29,7 @@ def main(args: Namespace) -> Exit:
 
 
 async def _check(args: Namespace, config: Configuration) -> None:
-    context = tool_context(config, Files(config.roots, None, UnseenChanges()))
+    context = base.Context(Files(config.roots, None, UnseenChanges()), config)
     if not args.batch:
         report = await explain("bash", {"command": args.text}, config, context)
         print(json.dumps(report) if args.json else "\n".join(as_lines(report)))

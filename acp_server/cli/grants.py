@@ -5,7 +5,6 @@ from argparse import Namespace
 import anyio
 
 from acp_server.agent.commands.grants import listed
-from acp_server.agent.context import tool_context
 from acp_server.agent.judge import judge
 from acp_server.cli import flags
 from acp_server.cli.exit_codes import Exit, UsageError
@@ -13,6 +12,7 @@ from acp_server.config.configuration import Configuration, Launch
 from acp_server.config.layers import MODE
 from acp_server.host.files import Files
 from acp_server.host.unseen import UnseenChanges
+from acp_server.tools import base
 from acp_server.tools.base import ToolError
 from acp_server.tools.commands import describe_command
 from approval.decision import Outcome
@@ -40,7 +40,7 @@ def main(args: Namespace) -> Exit:
 
 async def _offer(command: str, config: Configuration) -> tuple[Grant, ...]:
     """What "always" would have meant, had the agent asked about this command."""
-    context = tool_context(config, Files(config.roots, None, UnseenChanges()))
+    context = base.Context(Files(config.roots, None, UnseenChanges()), config)
     config.pick(MODE, Mode.DEFAULT)
     try:
         decision = judge(

@@ -35,7 +35,7 @@ def _settings_flags() -> _Parser:
     mode(
         "--approval-mode",
         metavar="MODE",
-        help="plan, always-ask, default, edit, write, review, audit or yolo",
+        help="plan, always-ask, default, edit, write, review, audit, full or yolo",
     )
     mode("--yolo", action="store_true", help="run everything unasked: --approval-mode yolo")
     mode("--auto-approve", action="store_true", help="the same as --yolo")
@@ -89,6 +89,16 @@ def _parser() -> _Parser:
     command("tirith", "download and verify the Tirith scanner").add_argument(
         "action", choices=["install"]
     )
+
+    command("doctor", "say what is in force, and how to get the rest", settings, place)
+
+    log = command("log", "show the record of decisions")
+    log.add_argument("--session", metavar="ID", help="or the start of one")
+    log.add_argument("--tool")
+    log.add_argument("--outcome", choices=("allow", "deny", "ask", "review"))
+    log.add_argument("--since", metavar="WHEN", help="a date, or 30m, 2h or 7d")
+    log.add_argument("-n", "--limit", type=int, help="the latest so many; 50 in a table")
+    log.add_argument("--json", action="store_true", help="print JSON Lines")
 
     trust = command("trust", "trust the project's settings until they change", place)
     trust.add_argument("--revoke", action="store_true", help="withdraw the trust")

@@ -1,7 +1,7 @@
 """One session's configuration: its layers, and whether its project is trusted."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,12 +16,13 @@ from acp_server.config.layers import (
     read_layer,
 )
 from acp_server.config.locations import AgentFolder, project_config
-from acp_server.config.models import Catalogue
+from acp_server.config.models import Catalogue, looks_like_variable
 from acp_server.config.policy import policy_from
 from acp_server.config.settings import Settings
 from acp_server.config.skills import users_skill_folders
 from acp_server.config.trust import ProjectTrust
-from acp_server.host.environment import child_environment
+from acp_server.host.environment import child_environment, is_secret_variable
+from acp_server.host.redaction import secrets_in_env_files
 from acp_server.host.store import StoreError
 from approval.display import code
 from approval.modes import Mode, stricter_mode
@@ -103,6 +104,23 @@ class Configuration:
     @property
     def project_entries(self) -> list[Entry]:
         return self._project.entries
+
+    def secrets(self) -> Iterator[tuple[str | None, str]]:
+        """Each known secret's value, with the file that it is in or None for the environment."""
+        keys = self.catalogue.key_variables()
+        yield from ((None, value) for name, value in self._secret_variables.items())
+        yield from ((None, os.environ[name]) for name in keys if name in os.environ)
+        models = os.path.realpath(self.folder.models)
+        written = (key for key in self.catalogue.configured_keys() if key not in os.environ)
+        yield from ((models, key) for key in written if not looks_like_variable(key))
+        for root in self.in_force.policy.workspace.roots:
+            yield from secrets_in_env_files(root)
+
+    @cached_property
+    def _secret_variables(self) -> dict[str, str]:
+        # A path to a file of keys is no key, and shows up in ordinary output.
+        named = {name: value for name, value in os.environ.items() if is_secret_variable(name)}
+        return {name: value for name, value in named.items() if not os.path.exists(value)}
 
     def trust(self, *, lasting: bool) -> None:
         self.trusted = True

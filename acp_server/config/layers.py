@@ -14,7 +14,7 @@ from approval.policy import Stance
 MODE: Key = ("tools", "approvalMode")
 MODEL: Key = ("modelRoles", "default")
 TOOL_POLICIES: Key = ("tools", "approval")
-_READ_ONLY_ROOTS: Key = ("tools", "readOnlyRoots")
+_PATHS = (("tools", "readOnlyRoots"), ("sandbox", "readable"), ("sandbox", "writable"))
 _SELF_PROTECTION: Key = ("selfProtection", "enabled")
 
 
@@ -58,7 +58,7 @@ def read_layer(document: Document, origin: Origin, base: str) -> Layer:
             key, value = (*TOOL_POLICIES, str(key[2]).strip().lower()), str(value).strip().lower()
             if value not in list(Stance):
                 ignored = f"{code(value[:80])} is not allow, prompt or deny"
-        elif key == _READ_ONLY_ROOTS:
+        elif key in _PATHS:
             value = os.path.realpath(os.path.join(base, os.path.expanduser(value)))
         elif key == _SELF_PROTECTION and origin is not Origin.GLOBAL:
             ignored = "only the global config can set it"

@@ -41,8 +41,20 @@ class AgentFolder:
         return self.file("sessions")
 
     @property
+    def log(self) -> str:
+        return self.file("log")
+
+    @property
     def policy_files(self) -> tuple[str, ...]:
-        return self.config, self.models, self.trust, self.grants, self.tirith, self.sessions
+        return (
+            self.config,
+            self.models,
+            self.trust,
+            self.grants,
+            self.tirith,
+            self.sessions,
+            self.log,
+        )
 
 
 def project_config(cwd: str) -> str:

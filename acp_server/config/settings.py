@@ -18,19 +18,16 @@ OFFERED_MODES = {
     Mode.WRITE: "As edit, and also runs other tools of tier write unasked",
     Mode.REVIEW: "Edits unasked; a second model reviews the rest, and asks you where it must",
     Mode.AUDIT: "As review, and edits are reviewed too",
+    Mode.FULL: "Does anything in the workspace unasked, with commands held in a sandbox",
     Mode.YOLO: "Runs everything unasked, destructive commands included",
 }
 
 
 def offered_mode(text: object) -> Mode:
-    choices = f"Choose one of: {', '.join(OFFERED_MODES)}"
     try:
-        mode = parse_mode(str(text))
+        return parse_mode(str(text))
     except ValueError as error:
-        raise ValueError(f"{error}. {choices}") from None
-    if mode not in OFFERED_MODES:
-        raise ValueError(f"mode '{mode}' needs a sandbox, which this version lacks. {choices}")
-    return mode
+        raise ValueError(f"{error}. Choose one of: {', '.join(OFFERED_MODES)}") from None
 
 
 def thinking_level(text: object) -> str | None:
@@ -134,12 +131,19 @@ class ComputerUse(Section):
     enabled: bool = False
 
 
+class Sandbox(StrictSection):
+    readable: list[Text] = Field(default_factory=list)
+    writable: list[Text] = Field(default_factory=list)
+    env: list[Text] = Field(default_factory=list)
+
+
 class Settings(Section):
     model_roles: ModelRoles = Field(default_factory=ModelRoles)
     max_requests_per_turn: int = Field(default=200, ge=1)
     retry: Retry = Field(default_factory=Retry)
     tools: Tools = Field(default_factory=Tools)
     self_protection: SelfProtection = Field(default_factory=SelfProtection)
+    sandbox: Sandbox = Field(default_factory=Sandbox)
     rules: RuleLists = Field(default_factory=RuleLists)
     bash: Bash = Field(default_factory=Bash)
     approval_model: ApprovalModel = Field(default_factory=ApprovalModel)

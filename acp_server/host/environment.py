@@ -3,6 +3,8 @@
 import os
 from collections.abc import Collection
 
+from approval.shell.variables import is_secret_name
+
 # Each of these makes bash run, or mean, something other than the command that was shown.
 _SHELL_HOOKS = frozenset(
     {"BASH_ENV", "ENV", "SHELLOPTS", "BASHOPTS", "CDPATH", "GLOBIGNORE", "POSIXLY_CORRECT"}
@@ -16,6 +18,10 @@ _UNATTENDED = {
     "NO_COLOR": "1",
     "TERM": "dumb",
 }
+
+
+def is_secret_variable(name: str) -> bool:
+    return is_secret_name(name) and not name.startswith("GIT_CONFIG_KEY_")
 
 
 def child_environment(key_names: Collection[str], key_values: Collection[str]) -> dict[str, str]:

@@ -48,7 +48,7 @@ async def uncommitted(checkout: str, paths: Sequence[str], env: Mapping[str, str
     """The files at or below `paths` that git could not bring back. Ignored ones are left out."""
     arguments = ["--literal-pathspecs", "status", "--porcelain", "-z", "--no-renames", "-uall"]
     arguments += ["--ignore-submodules=dirty", "--", *(paths if len(paths) < _MAX_PATHS else ())]
-    listing = await _git(arguments, checkout, await inert_environment(checkout, env))
+    listing = await ask_git(arguments, checkout, await inert_environment(checkout, env))
     entries = [(entry[:2], os.path.join(checkout, entry[3:])) for entry in listing]
     if len(paths) >= _MAX_PATHS:
         entries = [e for e in entries if any(is_within(e[1], path) for path in paths)]
@@ -66,7 +66,7 @@ async def inert_environment(folder: str, env: Mapping[str, str]) -> dict[str, st
     for visited, checkout in enumerate(pending):
         if visited == _MAX_SUBMODULES:
             raise GitError(f"there are more than {_MAX_SUBMODULES} submodules")
-        listing = await _git(
+        listing = await ask_git(
             ["config", "--list", "--show-scope", "--name-only", "-z"], checkout, inert
         )
         overrides = {
@@ -83,7 +83,7 @@ async def inert_environment(folder: str, env: Mapping[str, str]) -> dict[str, st
 
 async def _submodules(folder: str, env: Mapping[str, str]) -> list[str]:
     try:
-        entries = await _git(["ls-files", "--stage", "-z", "--", ":/"], folder, env)
+        entries = await ask_git(["ls-files", "--stage", "-z", "--", ":/"], folder, env)
     except GitError as error:
         # Where there is no index to read, git has no submodule to enter either.
         if error.status != _FATAL:
@@ -103,7 +103,7 @@ def _overriding(settings: Mapping[str, str], env: dict[str, str]) -> dict[str, s
     return env | {"GIT_CONFIG_COUNT": str(count)}
 
 
-async def _git(arguments: Sequence[str], folder: str, env: Mapping[str, str]) -> list[str]:
+async def ask_git(arguments: Sequence[str], folder: str, env: Mapping[str, str]) -> list[str]:
     try:
         result = await capture(["git", *arguments], cwd=folder, env=env, seconds=_SECONDS)
     except TimeoutError:

@@ -32,6 +32,7 @@ async def run_process(
     env: Mapping[str, str],
     on_output: Sink,
     on_errors: Sink | None = None,
+    keep_open: Sequence[int] = (),
 ) -> int:
     """Returns the exit status, negative for a signal. stderr joins stdout unless it has
     its own sink. On exit or cancellation the whole process group is ended."""
@@ -50,6 +51,7 @@ async def run_process(
                     cwd=cwd,
                     env=env,
                     start_new_session=True,
+                    pass_fds=keep_open,
                 )
         finally:
             for _, write_end in pipes:

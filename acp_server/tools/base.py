@@ -11,11 +11,15 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from acp_server.config.configuration import Configuration
 from acp_server.config.skills import Skill
 from acp_server.host.files import Files, Snapshot
 from acp_server.host.jobs import Jobs
+from acp_server.host.sandbox.bubblewrap import Sandbox
+from acp_server.host.sandbox.quarantine import Quarantine
 from acp_server.host.undo import Undo
 from approval.call import Access, Call, Op
+from approval.decision import Confinement
 from approval.display import code
 from approval.paths import is_within, resolve
 from approval.policy import Boundary
@@ -72,6 +76,7 @@ class Description:
     notes: Any = field(default=None, compare=False)
     # Set by the gate alone, when a person has said yes to this very call.
     confirmed: bool = field(default=False, compare=False)
+    confinement: Confinement = field(default=Confinement.NONE, compare=False)
     # Where a tool that is not built in comes from.
     origin: str | None = None
 
@@ -109,6 +114,9 @@ class Equipment:
 
     jobs: Jobs
     undo: Undo
+    quarantine: Quarantine
+    # Made for the first command that needs it.
+    sandbox: Sandbox | None = None
     skills: dict[str, Skill] = field(default_factory=dict)
 
 
@@ -127,12 +135,21 @@ class Caller(Protocol):
 class Context:
     """What a tool may use of the agent that calls it."""
 
-    cwd: str
     files: Files
-    workspace: Callable[[], Workspace]
-    environment: Callable[[], dict[str, str]]
-    caller: Caller | None
+    config: Configuration
+    # Without one, the context serves only to describe calls.
+    caller: Caller | None = None
     seen: dict[str, Seen] = field(default_factory=dict)
+
+    @property
+    def cwd(self) -> str:
+        return self.config.cwd
+
+    def workspace(self) -> Workspace:
+        return self.config.in_force.policy.workspace
+
+    def environment(self) -> dict[str, str]:
+        return self.config.child_environment
 
     @property
     def agent(self) -> Caller:

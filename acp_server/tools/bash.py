@@ -18,8 +18,9 @@ from acp_server.tools.base import (
     Tool,
     ToolError,
 )
-from acp_server.tools.commands import describe_command, run_command
-from approval.call import Call, Tier
+from acp_server.tools.commands import describe_command
+from acp_server.tools.execution import run_command
+from approval.call import Authority, Call, Finding, Tier
 from approval.display import block, code
 
 # Long enough to report a command that fails at once.
@@ -29,6 +30,8 @@ _FIRST_LOOK_SECONDS = 0.5
 class CommandArguments(Arguments):
     command: str
     cwd: str = "."
+    unconfined: bool = Field(default=False, description="Only after the sandbox has blocked it")
+    justification: str = Field(default="", max_length=1000, description="Why it must be unconfined")
 
 
 class BashArguments(CommandArguments):
@@ -47,6 +50,16 @@ class JobArguments(Arguments):
     taskId: str
 
 
+async def _describe(tool: str, args: CommandArguments, context: Context) -> Description:
+    described = await describe_command(tool, args.command, args.cwd, context)
+    if not args.unconfined:
+        return described
+    wide = Finding("it is to run outside the sandbox", authority=Authority.OUTSIDE_WORKSPACE)
+    call = replace(described.call, findings=(*described.call.findings, wide), unconfined=True)
+    why = f"The model's justification: {code(args.justification or 'none given')}"
+    return replace(described, call=call, details=(*described.details, why))
+
+
 class Bash(Tool[BashArguments]):
     name = "bash"
     description = (
@@ -59,7 +72,7 @@ class Bash(Tool[BashArguments]):
     arguments = BashArguments
 
     async def describe(self, args: BashArguments, context: Context) -> Description:
-        return await describe_command(self.name, args.command, args.cwd, context)
+        return await _describe(self.name, args, context)
 
     async def run(
         self, args: BashArguments, described: Description, context: Context, live: Output
@@ -84,7 +97,7 @@ class BashStart(Tool[StartArguments]):
     arguments = StartArguments
 
     async def describe(self, args: StartArguments, context: Context) -> Description:
-        described = await describe_command(self.name, args.command, args.cwd, context)
+        described = await _describe(self.name, args, context)
         return replace(
             described,
             call=replace(described.call, aliases=("bash",)),

@@ -10,19 +10,15 @@ from approval.call import Authority, Call, Family, Finding, Tier
 from approval.policy import Boundary
 
 _TITLE_CHARS = 80
-_UNCONFINED_COMMANDS = (
-    "Its shell commands cannot be confined: once started, one can do anything that you can."
-)
 _STATED = {
     Boundary.EXPLORE: "it only reads the workspace.",
     Boundary.WORKSPACE: (
         "without asking again, it may read, change and delete workspace files and run commands. "
-        f"Outside paths, secrets and privileged calls are refused. {_UNCONFINED_COMMANDS}"
+        "Outside paths, secrets and privileged calls are refused."
     ),
     Boundary.UNCONFINED: (
         "without asking again, it may read, change and delete files inside and outside the "
-        "workspace, run commands and use the network. Secrets and privileged calls are refused. "
-        f"{_UNCONFINED_COMMANDS}"
+        "workspace, run commands and use the network. Secrets and privileged calls are refused."
     ),
 }
 

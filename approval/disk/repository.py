@@ -11,6 +11,8 @@ class Repository:
     checkout: str
     # The main checkout's `.git`, which linked worktrees share.
     common_dir: str
+    # This checkout's own index and HEAD.
+    git_dir: str
 
 
 def find_repository(folder: str) -> Repository | None:
@@ -18,7 +20,8 @@ def find_repository(folder: str) -> Repository | None:
         if folder == "/":
             return None
         folder = os.path.dirname(folder)
-    return Repository(folder, _shared_with(marker) or marker)
+    common = _shared_with(marker)
+    return Repository(folder, common or marker, (common and _pointer(marker, "gitdir: ")) or marker)
 
 
 def _shared_with(marker: str) -> str | None:

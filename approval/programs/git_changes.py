@@ -66,6 +66,7 @@ def change(call: Invocation, subcommand: str) -> None:
     if call.cwd and not call.elsewhere:
         call.draft.accesses.append(Access(Op.WRITE, call.cwd, call.cwd))
         call.shell.notes.git_writes.add(call.cwd)
+        call.shell.notes.git_changes.append((call.cwd, subcommand, call.texts))
     first = options.operands[0].text if options.operands else ""
     if subcommand in _NETWORK or (subcommand == "remote" and first in ("update", "show", "prune")):
         call.network()

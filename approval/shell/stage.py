@@ -61,6 +61,8 @@ class Notes:
     git_folders: set[str] = field(default_factory=set)
     # Where git changes a repository.
     git_writes: set[str] = field(default_factory=set)
+    # Folder, subcommand and arguments of each such run.
+    git_changes: list[tuple[str, str, list[str]]] = field(default_factory=list)
     runs_unknown_code: bool = False
     # Why the command does not inspect, even if each of its stages does.
     caveat: str | None = None

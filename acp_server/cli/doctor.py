@@ -1,0 +1,42 @@
+"""`musepi doctor`: what is in force here, and how to get the rest."""
+
+import shutil
+from argparse import Namespace
+
+import anyio
+
+from acp_server.cli import flags
+from acp_server.cli.exit_codes import Exit
+from acp_server.config.models import NoModel
+from acp_server.host import tirith
+from acp_server.host.sandbox.bubblewrap import working_tools
+from approval.display import one_line
+
+_WITHOUT = "Commands run with all of your rights, so `full` asks about them and `task` always asks."
+
+
+def main(args: Namespace) -> Exit:
+    config, tools = flags.configuration(args), anyio.run(working_tools)
+    settings = config.settings
+    try:
+        model = config.catalogue.resolve(settings.model_roles.default).name
+    except NoModel as error:
+        model = f"none. {error}"
+    scanner = settings.tirith.path or tirith.find(config.folder.tirith, config.roots)
+    missing = "missing. For `review` and `audit`, run: musepi tirith install"
+    rows = {
+        "Mode": config.mode,
+        "Sandbox": f"none: {tools}. {_WITHOUT}"
+        if isinstance(tools, str)
+        else f"in force ({tools.bwrap}, tried just now)",
+        "Model": model,
+        "Tirith": (scanner or missing) if settings.tirith.enabled else "turned off",
+        "Search": shutil.which("rg") or "built in. Install ripgrep for a faster one",
+        "Project": "no settings are waiting"
+        if config.trusted
+        else "not trusted; see: musepi trust",
+        "Decision log": config.folder.log,
+    }
+    for name, state in rows.items():
+        print(one_line(f"{name + ':':<14}{state}"))
+    return Exit.DONE

@@ -1,0 +1,75 @@
+"""`musepi log`."""
+
+import datetime
+import json
+import re
+from argparse import Namespace
+from itertools import islice
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.config.locations import AgentFolder
+from acp_server.host.decision_log import DecisionLog
+from approval.display import one_line
+
+_UNITS = {"m": "minutes", "h": "hours", "d": "days"}
+
+
+def main(args: Namespace) -> Exit:
+    since = _moment(args.since) if args.since else None
+
+    def is_wanted(entry: dict[str, Any]) -> bool:
+        return (
+            entry["session"].startswith(args.session or "")
+            and args.tool in (None, entry["tool"])
+            and args.outcome in (None, entry["outcome"], entry["decision"])
+            and (since is None or datetime.datetime.fromisoformat(entry["time"]) >= since)
+        )
+
+    if args.limit is not None and args.limit < 1:
+        raise UsageError("--limit must be at least 1")
+    limit = args.limit or (None if args.json else 50)
+    entries = list(
+        islice(filter(is_wanted, DecisionLog(AgentFolder.locate().log).entries()), limit)
+    )[::-1]
+    if args.json:
+        for entry in entries:
+            print(json.dumps(entry))
+    elif entries:
+        console = Console()
+        Console(width=None if console.is_terminal else 240).print(_table(entries))
+    else:
+        print("No decision on record matches.")
+    return Exit.DONE
+
+
+def _moment(text: str) -> datetime.datetime:
+    if ago := re.fullmatch(r"(\d{1,5})([mhd])", text.strip().lower()):
+        return datetime.datetime.now(datetime.UTC) - datetime.timedelta(
+            **{_UNITS[ago[2]]: int(ago[1])}
+        )
+    try:
+        return datetime.datetime.fromisoformat(text.strip()).astimezone()
+    except ValueError:
+        raise UsageError("--since takes a date such as 2026-12-31, or 30m, 2h or 7d") from None
+
+
+def _table(entries: list[dict[str, Any]]) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in ("time", "session", "tool", "outcome", "by", "confined", "call", "why"):
+        table.add_column(heading, overflow="fold", no_wrap=heading not in ("call", "why"))
+    for entry in entries:
+        cells = [
+            datetime.datetime.fromisoformat(entry["time"]).astimezone().strftime("%m-%d %H:%M:%S"),
+            entry["session"][:8] + "+" * bool(entry["subagent"]),
+            *(entry[key] for key in ("tool", "outcome", "answeredBy", "confinement")),
+            entry["effect"]["action"],
+            entry["reason"],
+        ]
+        style = "red" if entry["outcome"] == "deny" else None
+        table.add_row(*(Text(one_line(cell)) for cell in cells), style=style)
+    return table
