@@ -38,7 +38,10 @@ class Plain:
         if options.unlisted:
             unsafe(call, options.unlisted)
         for at, operand in enumerate(options.operands if self.roles else ()):
-            self.roles[min(at, len(self.roles) - 1)](call, operand)
+            roles = self.roles[at:] or self.roles[-1:]
+            # What stands for many words fills the later places too.
+            for role in roles if operand.spreads else roles[:1]:
+                role(call, operand)
         if self.passes_lines is not None and call.stdin.listing and not options.operands:
             pass_lines(call, options, self.passes_lines)
         if self.then:

@@ -200,7 +200,9 @@ def _note_reading(call: Invocation, subcommand: str) -> None:
         call.shell.notes.git_folders.add(call.cwd)
     if subcommand == "rev-parse" and call.texts == ["--show-toplevel"] and call.cwd:
         repository = find_repository(call.cwd)
-        if repository and os.path.exists(os.path.join(repository.common_dir, "HEAD")):
+        head = os.path.join(repository.common_dir, "HEAD") if repository else ""
+        # In someone else's repository, git fails and prints nothing.
+        if repository and os.path.exists(head) and os.stat(head).st_uid == os.geteuid():
             call.stdout = Stream(repository.checkout + "\n")
 
 

@@ -11,6 +11,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from approval.display import code
 from approval.shell.invocation import Invocation
 from approval.shell.values import Arg
 
@@ -65,6 +66,9 @@ def as_text(call: Invocation, arg: Arg) -> None:
     """The program uses the word and opens nothing, unless further words may come with it."""
     if arg.spreads:
         call.reads(arg)
+        if not arg.known:
+            # If it comes to no word at all, the next word takes its place.
+            call.draft.uncertain(f"{code(arg.text[:80])} may stand for any number of words")
 
 
 def _take_flag(

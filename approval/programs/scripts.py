@@ -124,7 +124,9 @@ def _run_awk(call: Invocation, options: Options) -> None:
         call.network() if file.text.startswith("/inet") else call.reads(file)
 
 
-_JQ_ESCAPES = re.compile(r'(?<![.\w"$])env\b|\$\s*ENV\b|\b(?:import|include)\s*"|modulemeta')
+_JQ_ESCAPES = re.compile(
+    r'(?<![.\w"$])env\b|(?<![.\w"])ENV\b|\b(?:import|include)\s*["#]|modulemeta'
+)
 _YQ_ESCAPES = re.compile(r"(?<![.\w\"])(?:(?:str)?env|load|eval|system)|\$\s*ENV\b|import|include")
 
 

@@ -41,6 +41,11 @@ def _files_after_pattern(call: Invocation, options: Options, given_by: str) -> l
     return options.operands[1:]
 
 
+def _or_here(files: list[Arg]) -> list[Arg]:
+    """With no file, it searches the working folder, and a list of names may be empty."""
+    return files if any(file.known or not file.spreads for file in files) else [*files, _HERE]
+
+
 def _lists(call: Invocation, sweeps: list[Sweep], files: list[Arg]) -> None:
     if call.cwd and files and all(file.known for file in files):
         call.stdout = Stream(listing=Listing(call.cwd, tuple(sweeps)))
@@ -56,7 +61,7 @@ def _grep(call: Invocation, options: Options) -> None:
         _named(options.values("--exclude-dir")),
         options.has("-R --dereference-recursive"),
     )
-    files = files or [_HERE] * recursive
+    files = _or_here(files) if recursive else files
     sweeps = [Sweep(f.text, True, True, follows, wants, lambda p: not skipped(p)) for f in files]
     for file, sweep in zip(files, sweeps, strict=True):
         call.reads(file, sweep if recursive else None)
@@ -80,7 +85,8 @@ def _ripgrep(call: Invocation, options: Options) -> None:
     hidden = everything or bool(include or types) or options.has("--hidden -.")
     ignored = everything or options.has("--no-ignore --no-ignore-vcs")
     follows = options.has("-L --follow")
-    files = files or [_HERE] * (not call.is_fed or options.has("--files"))
+    if not call.is_fed or options.has("--files"):
+        files = _or_here(files)
     sweeps = [
         Sweep(f.text, hidden, ignored, follows, wants, brings_back=bool(include)) for f in files
     ]

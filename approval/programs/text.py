@@ -22,7 +22,7 @@ def _printf(call: Invocation) -> None:
     ):
         unsafe(call, args[0])
         call.draft.uncertain("it may assign to a variable")
-    elif len(args) == 1 and not re.search(r"%|\\[^n]", args[0].text):
+    elif len(args) == 1 and not re.search(r"^-|%|\\[^n]|\\$", args[0].text):
         call.stdout = Stream(args[0].text.replace("\\n", "\n"), fetched=call.stdout.fetched)
 
 
@@ -43,7 +43,9 @@ _SLICE = "-NUM -qvz -nc= --lines= --bytes= --quiet --silent --verbose"
 _CHECKSUM = Plain("-btz --binary --text --tag -a=")
 
 PROGRAMS: dict[str, Knowledge] = {
-    "true false : basename dirname seq tr sleep expr yes cal factor break continue wait": harmless,
+    "true false : basename dirname seq tr sleep expr yes cal factor break continue": harmless,
+    # Its `-p` assigns to a variable, whose subscript bash evaluates.
+    "wait": Plain("-fn", (TEXT,)),
     "echo": _echo,
     "printf": _printf,
     "cat": Plain("-AbeEnsTtuv --number --number-nonblank --squeeze-blank --show-all", then=_cat),

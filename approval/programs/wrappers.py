@@ -138,6 +138,9 @@ def _xargs(call: Invocation) -> None:
     if options.unlisted:
         unsafe(call, options.unlisted)
         command = _likely_command(command)
+    elif options.has("-I") and options.has("-L -n --max-args"):
+        # These cancel `-I` or not, by their order and the version of xargs.
+        call.not_understood("`xargs -I` with a count")
     words = [*command, *given]
     for mark in options.values("-I"):
         one = replace(given[0], text=mark.text)
@@ -148,7 +151,7 @@ def _xargs(call: Invocation) -> None:
         ]  # fmt: skip
     call.stdin = Stream()
     call.args = words
-    call.runs(words, seen_through=not options.unlisted)
+    call.runs(words, seen_through=not call.draft.unproven)
     call.stdout = Stream(fetched=call.stdout.fetched)
 
 

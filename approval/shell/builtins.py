@@ -40,6 +40,7 @@ def _cd(call: Invocation, state: State) -> Outcome:
     if call.texts == ["-"]:
         target = state.values.get("OLDPWD", target)
     is_plain = len(args) < 2 and target.known and target.text[:1] not in ("", "-", "+")
+    is_plain = is_plain and "\0" not in target.text and len(target.text) + len(folder or "") < 4096
     if not is_plain or "CDPATH" in state.values or (folder is None and target.text[0] != "/"):
         call.draft.uncertain("the folder that it moves to is not known")
         return replace(state, folders=UNKNOWN_FOLDER), state

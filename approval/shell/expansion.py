@@ -18,6 +18,13 @@ from approval.shell.values import Arg, Stream, Surroundings
 _VALUE_CHARS = 256 * 1024
 _TILDE = re.compile(r"([A-Za-z_]\w*=)?~([\w.+-]*)(?=/|\Z)")
 _WHOLE_FOLDER = re.compile(r"(.*/)?\.?\*+(?:\.\*)?/?", re.DOTALL)
+_NUMBER = re.compile(r"0|[1-9][0-9]*")
+# Arithmetic that assigns nothing and cannot fail. After a failure, bash skips the rest of the line.
+_DIVISIONS = r"(?: *+[/%] *+[1-9][0-9]{0,8})*+ *+"
+_OPERAND = rf" *+-?+(?:{_NUMBER.pattern}|\$?[A-Za-z_]\w*+){_DIVISIONS}"
+_OPERATOR = r"(?:\+(?!\+)|-(?!-)|\*|[<>]=?|[=!]=|&&|\|\|)"
+_TERM = rf"(?:{_OPERAND}| *+\({_OPERAND}(?:{_OPERATOR}{_OPERAND})*+\){_DIVISIONS})"
+_SURE_SUM = re.compile(rf"{_TERM}(?:{_OPERATOR}{_TERM})*+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,9 +123,10 @@ class Expander:
     def _check_arithmetic(self, expression: str) -> None:
         """bash evaluates a variable's value as an expression, subscripts and all."""
         values = [self.variable(name) for name in re.findall(r"\b[A-Za-z_]\w*", expression)]
-        assigns = re.search(r"\+\+|--|(?<![=!<>])=(?!=)|<<=|>>=|\$(?![A-Za-z_])", expression)
-        if assigns or not all(value.known and value.text.isdigit() for value in values):
-            self.draft.uncertain("its arithmetic could run code")
+        if not _SURE_SUM.fullmatch(expression) or not all(
+            value.known and _NUMBER.fullmatch(value.text) for value in values
+        ):
+            self.draft.uncertain("its arithmetic could run code, or fail")
 
     def _unknown(self, word: Word, pieces: list[tuple[Part, Arg]], may_spread: bool) -> Arg:
         pieces = [(part, value) for part, value in pieces if value.text or not value.known]

@@ -109,7 +109,10 @@ class Grammar:
                 self._accept("-p")
                 self._accept("--")
         stages = [self._command()]
-        while self._accept("|", "|&"):
+        while (pipe := self._peek()) in ("|", "|&"):
+            self._at += 1
+            if pipe == "|&":
+                stages[-1] = Redirected(stages[-1], [Redirect(">&", "2", Word("1", [], "1"))])
             self._skip_lines()
             stages.append(self._command())
         node = Pipeline(stages) if len(stages) > 1 else stages[0]

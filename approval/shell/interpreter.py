@@ -119,7 +119,7 @@ class Interpreter(Flow):
             self._keep_if_notable(call.draft)
             return state, state
         assert isinstance(node, syntax.Simple | syntax.Redirected)
-        redirect_input(call, node.redirects, expander)
+        surely_runs = not node.redirects or redirect_input(call, node.redirects, expander)
         if isinstance(node, syntax.Redirected):
             call.draft.text = " ".join(
                 f"{r.operator} {r.target.source[:80]}" for r in node.redirects
@@ -128,6 +128,7 @@ class Interpreter(Flow):
             call.stdout = self.stdout
         else:
             passed, failed = self._simple(node, call, state, expander)
+            surely_runs &= not node.assignments
         if node.redirects:
             redirect_output(call, node.redirects, expander)
             if any(
@@ -139,7 +140,7 @@ class Interpreter(Flow):
             self.notes.drafts.append(call.draft)
         else:
             self._keep_if_notable(call.draft)
-        self.stdout = call.stdout
+        self.stdout = call.stdout if surely_runs else call.stdout.or_nothing()
         return passed, failed
 
     def _simple(

@@ -104,6 +104,8 @@ class Invocation:
                 whole = (
                     replace(listed, follows_links=True) if sweep is None else Sweep(listed.folder)
                 )
+                if AWKWARD_NAME.search(listed.folder):
+                    self.draft.uncertain(f"{code(listed.folder[:80])} may be taken for other words")
                 self._read(Arg(listed.folder), whole, names_matter=True)
         else:
             self._read(arg, sweep, names_matter=False)
@@ -217,6 +219,7 @@ class Invocation:
             self.wrappers += spell([self.word, *own]) + " "
         self.word, self.args = words[0], list(words[1:])
         self.shell.dispatch(self)
+        self.stdout = self.stdout.or_nothing()
 
     def also_runs(self, words: Sequence[Arg], cwd: str | None) -> None:
         """It runs another command, which is a stage of its own."""
@@ -231,7 +234,7 @@ class Invocation:
         """It has a shell run `source`."""
         self.executes(Stream(fetched=source.fetched))
         if source.known:
-            self.stdout = self.shell.nested(self, source.text, arguments)
+            self.stdout = self.shell.nested(self, source.text, arguments).or_nothing()
         else:
             self.opaque()
             self.names([source])

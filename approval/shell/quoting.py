@@ -13,9 +13,11 @@ if TYPE_CHECKING:
 
 _UNQUOTED = re.compile(r"""(?:[^ \t\n|&;()<>'"`$\\]|\\.)*\$?""", re.DOTALL)
 _SIMPLE_VARIABLE = re.compile(rb"\$([A-Za-z_]\w*|[0-9@*#?$!-])")
+# Only forms that cannot fail, since after a failure bash skips the rest of the line.
 _BRACED_VARIABLE = re.compile(
-    rb"""\$\{ (\#?) ([A-Za-z_]\w* | \d+ | [@*\#?]) (
-        \[(?:\d+|[@*])\] | :\d+(?::\d+)? | (?: :?[-+?] | [\#%/^,] ) [^$`'"\\{}()<>\n]*
+    rb"""\$\{ (\#(?=[A-Za-z_]\w*(?:\[[@*]\])?\}))? ([A-Za-z_]\w* | \d+(?!\[) | [@*\#?](?=[}:])) (
+        \[(?:0|[1-9]\d{0,8}|[@*])\] | (?::(?:0|[1-9]\d{0,8})){1,2}
+      | (?: :?[-+?] | [\#%/^,] ) [^$`'"\\{}()<>\n]*
     )? \}""",
     re.VERBOSE,
 )
@@ -87,7 +89,7 @@ class PartReader:
         if found := _SIMPLE_VARIABLE.match(source, at, end):
             return Variable(found[1].decode(), quoted), found.end()
         if found := _BRACED_VARIABLE.match(source, at, end):
-            modifier = (found[1] + (found[3] or b"")).decode(errors="replace")
+            modifier = ((found[1] or b"") + (found[3] or b"")).decode(errors="replace")
             return Variable(found[2].decode(), quoted, modifier), found.end()
         if found := _ARITHMETIC.match(source, at, end):
             return Arithmetic(found[1].decode()), found.end()

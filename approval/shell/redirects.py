@@ -9,11 +9,13 @@ from approval.shell.syntax import Redirect
 from approval.shell.values import UNKNOWN_STREAM, Arg, Stream
 
 
-def redirect_input(call: Invocation, redirects: list[Redirect], expander: Expander) -> None:
-    """Sets `call.stdin`."""
+def redirect_input(call: Invocation, redirects: list[Redirect], expander: Expander) -> bool:
+    """Sets `call.stdin`. False if a redirection may fail."""
+    is_sure = True
     for redirect in redirects:
         operator = redirect.operator
         if operator[0] != "<" or operator.endswith("&-"):
+            is_sure &= not operator.endswith("&-")
             continue
         call.draft.exact_only = True
         # A file opened on another descriptor can be written through /dev/stdout.
@@ -24,12 +26,14 @@ def redirect_input(call: Invocation, redirects: list[Redirect], expander: Expand
             text = body.text + "\n" * (operator == "<<<")
             is_exact = body.known and operator != "<<-body" and not text.startswith("~")
             call.stdin = Stream(text if is_exact else None, fetched=body.fetched)
+            is_sure &= body.known
             continue
-        call.stdin = UNKNOWN_STREAM
+        call.stdin, is_sure = UNKNOWN_STREAM, False
         for source in expander.fields(redirect.target):
             call.reads(source if source.text != "-" else Arg("./-"))
             if source.fetched or call.was_downloaded(source) or source.text.startswith("/dev/tcp/"):
                 call.stdin = Stream(fetched=True)
+    return is_sure
 
 
 def redirect_output(call: Invocation, redirects: list[Redirect], expander: Expander) -> None:

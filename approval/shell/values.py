@@ -63,6 +63,10 @@ class Stream:
     fetched: bool = False
     is_pipe: bool = False
 
+    def or_nothing(self) -> "Stream":
+        """The output of a command that may fail before it prints."""
+        return self if self.text is None else Stream(fetched=self.fetched)
+
 
 UNKNOWN_STREAM = Stream()
 FETCHED = Stream(fetched=True)
