@@ -33,25 +33,27 @@ class Classification:
 
 def classify(call: Call, workspace: Workspace) -> Classification:
     def found(accesses: tuple[Access, ...], own: tuple[Finding, ...]) -> list[Finding]:
-        return [*(finding for access in accesses for finding in workspace.findings(access)), *own]
+        findings: list[Finding] = []
+        for access in accesses:
+            findings += workspace.findings(access)
+        return [*findings, *own]
 
     findings, acting = found(call.accesses, call.findings), []
-    for stage in call.command.stages if call.command else ():
-        of_stage = found(stage.accesses, stage.findings)
-        findings += of_stage
-        if of_stage or stage.unproven:
-            acting.append(stage)
     if call.command:
-        only_reads = not (call.command.caveat or any(stage.unproven for stage in acting))
+        only_reads = not call.command.caveat
+        for stage in call.command.stages:
+            of_stage = found(stage.accesses, stage.findings)
+            findings += of_stage
+            only_reads = only_reads and not stage.unproven
+            if of_stage or stage.unproven:
+                acting.append(stage)
     else:
         only_reads = call.tier is Tier.READ and all(a.op is Op.READ for a in call.accesses)
-    # The gravest come first, since a question lists only so many.
-    findings = sorted(dict.fromkeys(findings), key=lambda f: (not f.critical, -f.risk))
-    return Classification(
-        tier=call.tier,
-        risk=max([Risk.READ if only_reads else Risk.WRITE, *(f.risk for f in findings)]),
-        authority=max([Authority.WORKSPACE, *(finding.authority for finding in findings)]),
-        findings=tuple(findings),
-        inspects=bool(call.command) and only_reads and not findings,
-        acting=tuple(acting),
-    )
+    risk, authority = Risk.READ if only_reads else Risk.WRITE, Authority.WORKSPACE
+    for finding in findings:
+        risk, authority = max(risk, finding.risk), max(authority, finding.authority)
+    if len(findings) > 1:
+        # The gravest come first, since a question lists only so many.
+        findings = sorted(dict.fromkeys(findings), key=lambda f: (not f.critical, -f.risk))
+    inspects = bool(call.command) and only_reads and not findings
+    return Classification(call.tier, risk, authority, tuple(findings), inspects, tuple(acting))

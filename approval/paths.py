@@ -24,18 +24,26 @@ def resolve(
 
 
 def _follow(real: str, names: list[str], keeps_last: bool) -> str:
-    for at, name in enumerate(names):
+    for count, name in enumerate(names, 1):
         if name == "..":
             real = real.rpartition("/")[0]
         elif name not in ("", "."):
             real = f"{real}/{name}"
-            rest = names[at + 1 :]
             # These links lead somewhere else for each process that follows them.
             if real in ("/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"):
-                return "/".join([real, *(name for name in rest if name not in ("", "."))])
-            if (rest or not keeps_last) and os.path.islink(real):
+                return "/".join([real, *(name for name in names[count:] if name not in ("", "."))])
+            if (count < len(names) or not keeps_last) and _is_link(real):
                 real = os.path.realpath(real).rstrip("/")
     return real or "/"
+
+
+def _is_link(path: str) -> bool:
+    """Several times quicker than `os.path.islink`, which builds a whole stat result."""
+    try:
+        os.readlink(path)
+    except (OSError, ValueError):
+        return False
+    return True
 
 
 def is_within(path: str, folder: str) -> bool:

@@ -6,19 +6,18 @@ from approval.call import Access
 
 _SECRET = re.compile(
     r"""
-    (?:^|[/=])(?:
+    [/=](?:
         \.env | \.env\.(?!(?:example|sample|template)(?:[/=]|\Z))[^/=]*
       | \.git-credentials | \.netrc | \.npmrc | \.pypirc | auth\.json
       | \.ssh | \.aws | \.docker | \.kube | \.azure | \.gnupg
       | \.config/(?:gh|gcloud)
       | id_(?:rsa|dsa|ecdsa|ed25519)(?:_[^/=.]*)?
     )(?:[/=]|\Z)
-    | [^/]\.(?:pem|key|p12|pfx|ppk|jks|keystore)\Z
-    | ^/proc/.*/environ\Z
-    | ^/etc/(?:g?shadow-?|ssh/ssh_host_[^/]*_key)\Z
     """,
-    re.IGNORECASE | re.VERBOSE,
+    re.VERBOSE,
 )
+_KEY_SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".ppk", ".jks", ".keystore")
+_SYSTEM_SECRET = re.compile(r"/proc/.*/environ|/etc/(?:g?shadow-?|ssh/ssh_host_[^/]*_key)")
 
 _AUTO_EXECUTED = frozenset(
     {".git", ".musepi", ".envrc", ".husky", ".mcp.json"}
@@ -48,7 +47,10 @@ _SYSTEM_FOLDER = re.compile(
 
 
 def is_secret(path: str) -> bool:
-    return _SECRET.search(path) is not None
+    path = path.casefold()
+    if path.endswith(_KEY_SUFFIXES) and path.rpartition("/")[2] not in _KEY_SUFFIXES:
+        return True
+    return bool(_SECRET.search("/" + path) or _SYSTEM_SECRET.fullmatch(path))
 
 
 def is_auto_executed(path: str) -> bool:

@@ -1,8 +1,8 @@
 """What touching a path means, given where a session works and what it must protect."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from approval import sensitive
 from approval.call import Access, Authority, Finding, Op, Risk
@@ -11,6 +11,15 @@ from approval.paths import is_within, may_be_within
 
 _VERBS = {op: f"{op}s" for op in Op} | {Op.RUN_IN: "runs in"}
 _POLICY = "one of musepi's own policy files"
+
+
+def _prefixes(places: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(place.casefold().rstrip("/") + "/" for place in places)
+
+
+def _is_among(path: str, prefixes: tuple[str, ...]) -> bool:
+    """`may_be_within`, for many places at once."""
+    return f"{path.casefold()}/".startswith(prefixes)
 
 
 @dataclass(frozen=True)
@@ -26,12 +35,23 @@ class Workspace:
     # The policy files that do not exist, and that musepi will not create.
     unmade: tuple[str, ...] = ()
 
+    @cached_property
+    def _credential_prefixes(self) -> tuple[str, ...]:
+        return _prefixes(self.credentials)
+
+    @cached_property
+    def _policy_prefixes(self) -> tuple[str, ...]:
+        return _prefixes(self.policy_files)
+
     def root_of(self, path: str) -> str | None:
-        holders = (root for root in self.roots if is_within(path, root))
-        return min(holders, key=len, default=None)
+        outermost = None
+        for root in self.roots:
+            if is_within(path, root) and (outermost is None or len(root) < len(outermost)):
+                outermost = root
+        return outermost
 
     def is_secret(self, path: str) -> bool:
-        return sensitive.is_secret(path) or any(may_be_within(path, c) for c in self.credentials)
+        return sensitive.is_secret(path) or _is_among(path, self._credential_prefixes)
 
     def is_open(self, access: Access) -> bool:
         """Whether anyone may read this path without a question."""
@@ -41,10 +61,9 @@ class Workspace:
         op, path = access.op, access.path
         if self.is_secret(path) or (access.spelled != path and self.is_secret(access.spelled)):
             yield Finding(f"{_VERBS[op]} a secret file, {code(path)}", Risk.FORBIDDEN, forced=True)
-        readable = op in (Op.READ, Op.NAME) and any(
-            is_within(path, root) for root in self.read_only_roots
-        )
-        if not readable and self.root_of(path) is None:
+        if self.root_of(path) is None and not (
+            op in (Op.READ, Op.NAME) and any(is_within(path, root) for root in self.read_only_roots)
+        ):
             reason = f"{_VERBS[op]} {code(path)}, outside the workspace"
             yield Finding(reason, authority=Authority.OUTSIDE_WORKSPACE)
         if op.changes:
@@ -71,7 +90,7 @@ class Workspace:
 
     def _policy_findings(self, access: Access, action: str) -> Iterator[Finding]:
         path = access.path
-        proven = any(may_be_within(path, file) for file in self.policy_files)
+        proven = _is_among(path, self._policy_prefixes)
         held = [f for f in self.policy_files if access.recursive and may_be_within(f, path)]
         present = any(file not in self.unmade for file in held)
         if access.op is Op.DELETE:
@@ -85,9 +104,8 @@ class Workspace:
 
     def _reaches_policy(self, path: str) -> bool:
         """It is a policy file, or the folder that is there to hold one."""
-        return any(
-            may_be_within(path, file) or (path == os.path.dirname(file) and path not in self.roots)
-            for file in self.policy_files
+        return _is_among(path, self._policy_prefixes) or (
+            path not in self.roots and any(path == f.rpartition("/")[0] for f in self.policy_files)
         )
 
     def _below_root(self, path: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from approval.display import code
 from approval.programs.options import Options, as_text, parse
@@ -50,7 +50,7 @@ class Plain:
 
 def pass_lines(call: Invocation, options: Options, flags: str) -> None:
     if call.stdin.listing and options.flags.keys() <= set(flags.split()):
-        call.stdout = Stream(listing=replace(call.stdin.listing, is_everything=False))
+        call.stdout = Stream(listing=call.stdin.listing._replace(is_everything=False))
 
 
 def harmless(call: Invocation) -> None:
@@ -102,7 +102,14 @@ class Opaque:
         self.read_signs(call)
         self._narrow_grant(call)
 
+    @cached_property
+    def _has_signs(self) -> bool:
+        reaches = self.network is not None or self.outside is not None
+        return reaches or bool(self.irreversible or self.critical or self.secret)
+
     def read_signs(self, call: Invocation) -> None:
+        if not self._has_signs:
+            return
         words = " ".join([*call.texts, call.stdin.text or ""]).strip()
         if self.network is not None and _shows(self.network, words):
             call.network()
@@ -135,8 +142,12 @@ ALWAYS = ""
 
 
 def _shows(pattern: str, words: str) -> bool:
-    whole_words = rf"(?<![\w:./-])(?:{pattern})(?![\w:-])"
-    return not pattern or re.search(whole_words, words, re.IGNORECASE) is not None
+    return not pattern or _as_whole_words(pattern).search(words) is not None
+
+
+@cache
+def _as_whole_words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w:./-])(?:{pattern})(?![\w:-])", re.IGNORECASE)
 
 
 def near(*patterns: str) -> str:

@@ -183,7 +183,7 @@ def _git(call: Invocation) -> None:
     call.draft.forms.append(" ".join(["git", *(word.text for word in words)]))
     call.draft.grant = f"{call.draft.grant} {subcommand}"
     form, reader = _SOMETIMES.get(subcommand, ("", _BY_NAME.get(subcommand)))
-    spelled = "".join(f"{text.replace(' ', '_')} " for text in call.texts)
+    spelled = "".join(f"{text.replace(' ', '_')} " for text in call.texts) if form else ""
     if not words[0].known or call.cwd is None:
         call.not_understood(f"`git` with {code(subcommand[:80])}")
         call.draft.uncertain("what git is to do, or where, is not known beforehand")

@@ -7,7 +7,6 @@
 +name         one long flag after a single dash, as in `-version`
 """
 
-import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -25,9 +24,11 @@ class Options:
     unlisted: Arg | None = None
 
     def has(self, names: str) -> bool:
-        return not self.flags.keys().isdisjoint(names.split())
+        return bool(self.flags) and not self.flags.keys().isdisjoint(names.split())
 
     def values(self, names: str) -> list[Arg]:
+        if not self.has(names):
+            return []
         return [value for name in names.split() for value in self.flags.get(name, ())]
 
 
@@ -44,7 +45,7 @@ def flag_table(listing: str) -> dict[str, str]:
 
 def parse(call: Invocation, listing: str, *, in_order: bool = False) -> Options:
     """Also records the files that flags name. `in_order`: the first operand ends the flags."""
-    table, options = flag_table(listing), Options()
+    table, options = flag_table(listing), Options({}, [])
     pending = call.args[::-1]
     while pending:
         arg = pending.pop()
@@ -74,14 +75,21 @@ def as_text(call: Invocation, arg: Arg) -> None:
 def _take_flag(
     call: Invocation, arg: Arg, table: dict[str, str], pending: list[Arg], options: Options
 ) -> bool:
+    if arg.known and table.get(arg.text) == "":
+        options.flags.setdefault(arg.text, [])
+        return True
     text = arg.text if arg.known else arg.prefix
     name, equals, attached = text.partition("=")
     if not arg.known and (arg.spreads or not equals or not name.startswith("--")):
         return False
     if text.startswith("--") or (len(name) > 2 and name in table):
-        value = replace(arg, text=attached if arg.known else arg.text, prefix=attached)
-        return _take(call, name, table.get(name), value if equals else None, pending, options)
-    if "-NUM" in table and re.fullmatch(r"-\d+", text):
+        value = None
+        if equals:
+            value = Arg(attached, spreads=arg.spreads, fetched=arg.fetched)
+            if not arg.known:
+                value = replace(arg, prefix=attached)
+        return _take(call, name, table.get(name), value, pending, options)
+    if "-NUM" in table and text[1:].isdecimal():
         options.flags["-NUM"] = []
         return True
     understood = True

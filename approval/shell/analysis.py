@@ -1,7 +1,7 @@
 """The way in: a command and a folder give a `Call` that `decide` can judge."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from approval import display
 from approval.call import Access, Call, Command, Family, Finding, Op, Risk, Tier
@@ -12,8 +12,7 @@ from approval.shell.stage import Draft, Notes
 from approval.shell.values import UNKNOWN_STREAM, Surroundings
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     call: Call
     notes: Notes
 
@@ -40,7 +39,7 @@ def analyse(text: str, cwd: str, surroundings: Surroundings, tool: str = "bash")
         if doubts := shell.parser.doubts:
             shell.notes.runs_unknown_code = True
             shell.notes.drafts.append(Draft(text, unproven=f"it has {doubts[0]}", certain=False))
-    stages = tuple(dict.fromkeys(draft.finish() for draft in shell.notes.drafts or [Draft(text)]))
+    stages = tuple(dict.fromkeys(map(Draft.finish, shell.notes.drafts or [Draft(text)])))
     call = Call(
         tool,
         Tier.EXEC,

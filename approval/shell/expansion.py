@@ -27,7 +27,7 @@ _TERM = rf"(?:{_OPERAND}| *+\({_OPERAND}(?:{_OPERATOR}{_OPERAND})*+\){_DIVISIONS
 _SURE_SUM = re.compile(rf"{_TERM}(?:{_OPERATOR}{_TERM})*+")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class State:
     """The shell at one point. It is never changed in place."""
 

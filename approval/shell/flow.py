@@ -51,10 +51,13 @@ class Flow(ABC):
     def run(self, node: Node, state: State, stdin: Stream) -> Outcome:
         self.budget.tick()
         match node:
+            case syntax.Simple():
+                pass
             case syntax.Pipeline():
                 self.forks += 1
                 for stage in node.stages:
-                    stdin = replace(self.run_apart(stage, state, stdin), is_pipe=True)
+                    output = self.run_apart(stage, state, stdin)
+                    stdin = Stream(output.text, output.listing, output.fetched, is_pipe=True)
                 self.forks -= 1
                 return state, state
             case syntax.Chain():
@@ -76,7 +79,9 @@ class Flow(ABC):
             case syntax.Loop():
                 return self._loop(node, state, stdin)
         outcome = self.leaf(node, state, stdin)
-        self._visited += [left for left in outcome if left and left is not state]
+        for left in outcome:
+            if left and left is not state:
+                self._visited.append(left)
         return outcome
 
     def run_apart(self, node: Node, state: State, stdin: Stream) -> Stream:

@@ -38,6 +38,10 @@ class Grammar:
     def __init__(self, parser: "Parser", tokens: list[Token]) -> None:
         self._parser = parser
         self._tokens = [*tokens, ""]
+        self._texts = [
+            t.source if isinstance(t, Word) else t if isinstance(t, str) else t.operator
+            for t in self._tokens
+        ]
         self._at = 0
 
     def script(self) -> Node:
@@ -49,13 +53,10 @@ class Grammar:
         return Chain(items) if len(items) > 1 else items[0][1]
 
     def _peek(self) -> str:
-        token = self._tokens[self._at]
-        if isinstance(token, str):
-            return token
-        return token.source if isinstance(token, Word) else token.operator
+        return self._texts[self._at]
 
     def _accept(self, *texts: str) -> bool:
-        found = self._peek() in texts
+        found = self._texts[self._at] in texts
         self._at += found
         return found
 
@@ -67,8 +68,8 @@ class Grammar:
         self._parser.doubt("syntax that does not parse")
 
     def _skip_lines(self) -> None:
-        while self._accept("\n"):
-            pass
+        while self._texts[self._at] == "\n":
+            self._at += 1
 
     def _words(self) -> list[Word]:
         words = []

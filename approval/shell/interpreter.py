@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from approval.display import code
 from approval.programs import knowledge_of
@@ -17,10 +18,11 @@ from approval.shell.parser import Parser
 from approval.shell.redirects import redirect_input, redirect_output
 from approval.shell.stage import Draft, Notes
 from approval.shell.syntax import Node, Word
-from approval.shell.values import UNKNOWN_STREAM, Arg, Stream, Surroundings
+from approval.shell.values import FETCHED, UNKNOWN_STREAM, Arg, Stream, Surroundings
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _ROUNDS_UNROLLED = 256
+_is_fetched = attrgetter("fetched")
 
 
 class Interpreter(Flow):
@@ -45,13 +47,14 @@ class Interpreter(Flow):
         self._commands[id(node)] = node
         if len(self._commands) > MAX_STAGES:
             raise OverLimit(f"it has more than {MAX_STAGES} commands")
+        if len(state.folders) == 1:
+            return self._in_one_folder(node, state, stdin)
         passed = failed = None
         for folder in state.folders:
-            here = state if len(state.folders) == 1 else replace(state, folders=frozenset([folder]))
+            here = State(frozenset([folder]), state.values)
             ok, not_ok = self._in_one_folder(node, here, stdin)
             passed, failed = join(passed, ok), join(failed, not_ok)
-        if len(state.folders) > 1:
-            self.stdout = Stream(fetched=self.stdout.fetched)
+        self.stdout = Stream(fetched=self.stdout.fetched)
         return passed, failed
 
     def loop_states(self, node: syntax.Loop, state: State) -> list[State]:
@@ -73,7 +76,8 @@ class Interpreter(Flow):
             raise OverLimit(f"it nests more than {MAX_DEPTH} deep")
         word, draft = call.word, call.draft
         self._describe(call)
-        call.stdout = Stream(fetched=call.stdin.fetched or any(arg.fetched for arg in call.args))
+        is_fetched = call.stdin.fetched or any(map(_is_fetched, call.args))
+        call.stdout = FETCHED if is_fetched else UNKNOWN_STREAM
         folder, slash, name = word.text.rpartition("/")
         call.foreign = folder not in _SYSTEM_FOLDERS if slash else self._is_projects_own(call)
         draft.grant = call.wrappers + (call.from_root(word) if slash and call.foreign else name)
@@ -147,7 +151,7 @@ class Interpreter(Flow):
         self, node: syntax.Simple, call: Invocation, state: State, expander: Expander
     ) -> Outcome:
         draft = call.draft
-        draft.text = " ".join(word.source for word in (*node.assignments, *node.words))
+        draft.text = " ".join([word.source for word in node.assignments + node.words])
         draft.forms.append(draft.text)
         words = self._arguments(node.words, expander)
         after = state
@@ -181,11 +185,12 @@ class Interpreter(Flow):
         first = words[0].source if words else ""
         args: list[Arg] = []
         for word in words:
-            # Neither `[[ ]]` nor the values given to `export` are split into words.
-            is_declared = first in ("export", "local") and ASSIGNMENT.match(word.source)
             if word.constant is not None:
                 args.append(Arg(word.constant))
-            elif (first == "[[" or is_declared) and "~" not in word.source:
+                continue
+            # Neither `[[ ]]` nor the values given to `export` are split into words.
+            is_declared = first in ("export", "local") and ASSIGNMENT.match(word.source)
+            if (first == "[[" or is_declared) and "~" not in word.source:
                 args.append(expander.scalar(word))
             else:
                 args += expander.fields(word)
@@ -208,10 +213,10 @@ class Interpreter(Flow):
         self._calling.pop()
 
     def _describe(self, call: Invocation) -> None:
-        draft, words = call.draft, [call.word, *call.args]
+        draft, texts = call.draft, call.texts
         draft.program = call.name
-        draft.text = call.wrappers + spell(words)
-        draft.forms += [draft.text, " ".join([call.name, *call.texts])]
+        draft.text = call.wrappers + spell([call.word, *call.args])
+        draft.forms += [draft.text, " ".join([draft.program, *texts])]
 
     def _expander(self, state: State, draft: Draft, stdin: Stream = UNKNOWN_STREAM) -> Expander:
         (folder,) = state.folders
@@ -233,8 +238,8 @@ class Interpreter(Flow):
         return folder if folder in self.surroundings.roots else os.path.realpath(folder)
 
     def _is_projects_own(self, call: Invocation) -> bool:
-        return any(
+        entries = self.surroundings.project_path
+        return bool(entries) and any(
             os.path.lexists(os.path.join(call.cwd or "", entry, call.word.text))
-            for entry in self.surroundings.project_path
-            if "\0" not in call.word.text
+            for entry in entries
         )

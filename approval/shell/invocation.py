@@ -23,7 +23,7 @@ _SOURCES = frozenset(["-", "/dev/null", "/dev/stdin", "/dev/zero", "/dev/urandom
 # What `<(...)` stands for. No real path holds a NUL.
 PIPE = "/dev/fd/\0"
 _URL = re.compile(r"(?:^|=)(?:https?|ftps?|ssh|git|wss?|s3|gs)://")
-_PATH_IN_TEXT = re.compile(r"[\w./~@+-]*[./][\w./~@+-]*")
+_PATH_IN_TEXT = re.compile(r"(?<![\w./~@+-])[\w~@+-]*+[./][\w./~@+-]*")
 _NAMES_CHECKED = 200
 
 
@@ -37,7 +37,7 @@ class Shell(Protocol):
 
 
 def spell(args: Iterable[Arg]) -> str:
-    return " ".join(shlex.quote(arg.text) if arg.known else arg.text for arg in args)
+    return " ".join([shlex.quote(arg.text) if arg.known else arg.text for arg in args])
 
 
 @dataclass(slots=True)
@@ -102,7 +102,7 @@ class Invocation:
         if arg.listing and arg.listing.cwd == self.cwd:
             for listed in arg.listing.sweeps:
                 whole = (
-                    replace(listed, follows_links=True) if sweep is None else Sweep(listed.folder)
+                    listed._replace(follows_links=True) if sweep is None else Sweep(listed.folder)
                 )
                 if AWKWARD_NAME.search(listed.folder):
                     self.draft.uncertain(f"{code(listed.folder[:80])} may be taken for other words")
@@ -138,6 +138,8 @@ class Invocation:
             self.names_in(arg.text)
 
     def names_in(self, text: str) -> None:
+        if "." not in text and "/" not in text:
+            return
         for found in list(dict.fromkeys(_PATH_IN_TEXT.findall(text[:65536])))[:_NAMES_CHECKED]:
             self._name(found, is_whole=False)
 
@@ -305,8 +307,8 @@ class Invocation:
             folders += [sweep.folder for sweep in arg.listing.sweeps]
         if not arg.known and arg.if_empty.startswith("/"):
             folders.append(arg.if_empty.rstrip("*") or "/")
-        home = os.path.realpath(self.shell.surroundings.environment.get("HOME", "/"))
         for folder in folders:
+            home = os.path.realpath(self.shell.surroundings.environment.get("HOME", "/"))
             found = self.locate(Op.WRITE, Arg(folder))
             if found and (found.path == home or sensitive.is_system_folder(found.path)):
                 when = " if a variable is empty" if not (arg.known or arg.listing) else ""
@@ -321,7 +323,7 @@ class Invocation:
         if access is None:
             return
         # Only a real path counts, or else every `user.key` and `/api/users` would.
-        exists = os.path.lexists(access.path)
+        exists = os.access(access.path, os.F_OK, follow_symlinks=False)
         if is_whole:
             top = "/" + access.path.split("/")[1]
             counts = exists or ("/" in text and os.path.exists(top)) or text.startswith(".")

@@ -37,12 +37,16 @@ class PartReader:
     def piece(self, node: TreeNode, start: int, end: int) -> list[Part]:
         raw = self._source[start:end]
         text = raw.decode(errors="replace")
-        if re.fullmatch(r"'[^']*'", text):
+        if text[0] == "'" and text.find("'", 1) == len(text) - 1:
             return [Literal(text[1:-1], True)]
         if node.type == "string" and len(text) > 1 and text[0] == text[-1] == '"':
+            if not _SPECIAL_IN_QUOTES.search(self._source, start + 1, end - 1):
+                return [Literal(text[1:-1], True)]
             inner = {child.end_byte: child for child in node.children}
             return self.quoted(start + 1, end - 1, inner, b'$`\\"')
         if _UNQUOTED.fullmatch(text):
+            if "\\" not in text:
+                return [Literal(text, False)]
             return [
                 Literal(piece[1:].replace("\n", ""), True)
                 if piece[0] == "\\"

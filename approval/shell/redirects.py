@@ -40,9 +40,13 @@ def redirect_output(call: Invocation, redirects: list[Redirect], expander: Expan
     """A write is a stage of its own, so that no rule or grant for the program covers it."""
     for redirect in redirects:
         if redirect.operator[0] == "<" or redirect.operator.endswith("&-"):
+            if redirect.operator == ">&-":
+                call.stdout = call.stdout.or_nothing()
             continue
         for target in expander.fields(redirect.target):
             if redirect.operator == ">&" and target.known and target.text in ("1", "2", "-"):
+                continue
+            if target.known and target.text == "/dev/null":
                 continue
             draft = Draft(
                 f"{redirect.descriptor}{redirect.operator} {target.text}", exact_only=True

@@ -49,7 +49,7 @@ class Draft:
         )
 
 
-@dataclass
+@dataclass(slots=True)
 class Notes:
     """What the whole command leaves for later stages, and for the host."""
 

@@ -35,7 +35,8 @@ _GROUPS = frozenset(
     """.split()  # noqa: SIM905
 )
 _PLAIN = re.compile(rb"[\w@%+=:,./^!-]+")
-_GAP = re.compile(rb"(?:[ \t\n]|\\\n)*")
+_WHOLE_WORD = re.compile(rb" ?(%b)(?= |\Z)" % _PLAIN.pattern)
+_GAP = re.compile(rb"(?:[ \t\n]++|\\\n)*+")
 _DELIMITER = re.compile(r"""([\w.-]+)|'([\w. -]+)'|"([\w. -]+)"|\\([\w.-]+)""")
 _EXPANDS = re.compile(r"[*?\[{~]")
 
@@ -52,13 +53,24 @@ class Tokenizer:
         self._heredocs: list[tuple[Redirect, str]] = []
 
     def read(self, nodes: list[TreeNode], end: int) -> list[Token]:
-        pending = nodes[::-1]
+        pending, source, tick = nodes[::-1], self._source, self._parser.budget.tick
         while pending:
-            self._parser.budget.tick()
+            tick()
             node = pending.pop()
             kind = node.type
             if kind in _GROUPS:
                 pending += node.children[::-1]
+            elif (
+                kind == "word"
+                and (not self._word or source[self._at : self._at + 1] == b" ")
+                and (whole := _WHOLE_WORD.match(source, self._at))
+                and whole.span(1) == node.byte_range
+            ):
+                # Most words are this simple, and need none of the checks in `_leaf`.
+                if self._word:
+                    self._end_word()
+                text, self._at, self._operator = whole[1].decode(), whole.end(), ""
+                self._tokens.append(Word(text, [Literal(text, False)], text))
             elif kind in _WHOLE_PIECES or kind == "heredoc_body" or not node.child_count:
                 self._leaf(node, kind)
             else:
@@ -73,7 +85,7 @@ class Tokenizer:
     def _leaf(self, node: TreeNode, kind: str) -> None:
         start, end = node.byte_range
         text = self._source[start:end]
-        if kind != "heredoc_body" and (blank := _GAP.match(text)) and blank.end():
+        if text[:1] in b" \t\n\\" and kind != "heredoc_body" and (blank := _GAP.match(text)):
             start, text = start + blank.end(), text[blank.end() :]
         if start > self._at:
             self._skip_to(start)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from approval.paths import is_within
 
 
-@dataclass(frozen=True, slots=True)
-class Sweep:
+class Sweep(NamedTuple):
     """The files below a folder that a program visits. Where in doubt it takes in more."""
 
     # As the program was given it; the two tests get paths that start with it.
@@ -23,8 +23,7 @@ class Sweep:
     brings_back: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(NamedTuple):
     """Names of files, such as `find` prints."""
 
     cwd: str
@@ -52,12 +51,11 @@ class Arg:
     @property
     def may_be_option(self) -> bool:
         if self.known:
-            return self.text.startswith("-") and self.text != "-"
+            return self.text[:1] == "-" and self.text != "-"
         return self.listing is None and (self.spreads or self.prefix[:1] in ("", "-"))
 
 
-@dataclass(frozen=True, slots=True)
-class Stream:
+class Stream(NamedTuple):
     text: str | None = None
     listing: Listing | None = None
     fetched: bool = False
@@ -88,4 +86,4 @@ class Surroundings:
         return tuple(e for e in entries if not e.startswith("/") or self.holds(os.path.realpath(e)))
 
     def holds(self, path: str) -> bool:
-        return any(is_within(path, root) for root in self.roots)
+        return path in self.roots or any(is_within(path, root) for root in self.roots)
