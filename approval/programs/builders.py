@@ -3,6 +3,7 @@
 from approval.programs.databases import RESETS
 from approval.programs.describe import (
     ALL_WORDS,
+    ANY_START,
     Knowledge,
     Opaque,
     Plain,
@@ -44,12 +45,14 @@ PROGRAMS: dict[str, Knowledge] = {
     ),
     "cargo": Opaque(
         network=verb("install add update fetch search publish yank login"),
-        irreversible={verb("publish yank") + "(?!.*--dry-run)": _PUBLISHES, **RESETS},
+        irreversible={verb("publish yank") + "(?!.{0,200}--dry-run)": _PUBLISHES, **RESETS},
         outside=verb("install uninstall"),
     ),
     "go": Subcommands(
         {"env": Plain("+json", (_go_fact,), _go_env)},
-        Opaque(network=verb("get install") + "|" + near("mod", "download|tidy") + r"|\S+@\S+"),
+        Opaque(
+            network=verb("get install") + "|" + near("mod", "download|tidy") + rf"|{ANY_START}@\S+"
+        ),
     ),
     "dotnet": Opaque(
         network=verb("restore add nuget"),

@@ -1,10 +1,10 @@
 """Command lines for hosted services."""
 
 from approval.programs.databases import RESETS, SQL
-from approval.programs.describe import ALWAYS, Knowledge, Opaque, near
+from approval.programs.describe import ALWAYS, ANY_START, Knowledge, Opaque, near
 
 _DELETES = {
-    r"(?:delete|terminate|destroy|purge)(?:-\S+)?|\S+:destroy|rm|rb|--delete|-X DELETE": (
+    rf"(?:delete|terminate|destroy|purge)(?:-\S+)?|{ANY_START}:destroy|rm|rb|--delete|-X DELETE": (
         "deletes something hosted"
     ),
     **RESETS,

@@ -1,10 +1,13 @@
 """Containers and clusters. The command inside one is still searched for what it destroys."""
 
 from dataclasses import replace
+from itertools import pairwise
 
+from approval.paths import is_within
 from approval.programs.describe import ALWAYS, Knowledge, Opaque, near, verb
 from approval.programs.wrappers import Wrapper
 from approval.shell.invocation import Invocation
+from approval.shell.values import Arg
 
 _INSIDE = Wrapper(
     "-diTt -cefnpuvw= --rm --detach --interactive --tty --stdin --no-deps --name= --env= --user="
@@ -29,6 +32,19 @@ _KUBERNETES = Opaque(
 )
 
 
+def _on_host(arg: Arg, mounts: list[list[str]]) -> Arg:
+    """A path below a writable mount is the host's."""
+    for source, *target in mounts:
+        if (
+            source.startswith("/")
+            and target[1:] in ([], ["rw"])
+            and target
+            and is_within(arg.text, target[0])
+        ):
+            return replace(arg, text=source + "/" + arg.text.removeprefix(target[0]))
+    return arg
+
+
 def _with_inner_command(outer: Opaque) -> Knowledge:
     def describe(call: Invocation) -> None:
         texts = call.texts
@@ -39,6 +55,8 @@ def _with_inner_command(outer: Opaque) -> Knowledge:
         inner = replace(call, args=call.args[start + 1 :])
         if "--" in texts[start:]:
             inner.args = call.args[texts.index("--", start) - 1 :]
+        mounts = [text.split(":") for flag, text in pairwise(texts) if flag in ("-v", "--volume")]
+        inner.args = [_on_host(arg, mounts[:16]) for arg in inner.args]
         _INSIDE(inner)
 
     return describe

@@ -1,6 +1,6 @@
 """Database clients and migration tools. A flag that says "test" proves nothing."""
 
-from approval.programs.describe import ALL_WORDS, ALWAYS, Knowledge, Opaque, near
+from approval.programs.describe import ALL_WORDS, ALWAYS, ANY_START, Knowledge, Opaque, near
 
 _LOST = "resets or drops a database"
 
@@ -13,7 +13,8 @@ RESETS = {
 SQL = Opaque(
     irreversible={
         r"drop\s+(?:table|database|schema)|truncate\s+\S+|delete\s+from\s+[\w.\"]+\s*(?:;|[\"']|$)"
-        r"|\S*(?:dropDatabase|\.drop|drop_all)\(\S*|\S*deleteMany\(\{\}\)|flush(?:all|db)": _LOST
+        rf"|{ANY_START}(?:(?:dropDatabase|\.drop|drop_all)\(\S*|deleteMany\(\{{\}}\))"
+        r"|flush(?:all|db)": _LOST
     }
 )
 _MIGRATOR = Opaque(

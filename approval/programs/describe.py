@@ -111,9 +111,9 @@ class Opaque:
         if not self._has_signs:
             return
         words = " ".join([*call.texts, call.stdin.text or ""]).strip()
-        if self.network is not None and _shows(self.network, words):
+        if self.network is not None and _shows(call, self.network, words):
             call.network()
-        if self.outside is not None and _shows(self.outside, words):
+        if self.outside is not None and _shows(call, self.outside, words):
             call.outside(f"{code(call.name)} changes things outside the workspace")
         for signs, report in (
             (self.irreversible, call.irreversible),
@@ -121,7 +121,7 @@ class Opaque:
             (self.secret, call.secret),
         ):
             for pattern, what in signs.items():
-                if _shows(pattern, words):
+                if _shows(call, pattern, words):
                     report(what)
 
     def _narrow_grant(self, call: Invocation) -> None:
@@ -139,9 +139,12 @@ class Opaque:
 
 ALL_WORDS = 64
 ALWAYS = ""
+# Any start of a word. A bare `\S*` would be tried again from each comma in a long word.
+ANY_START = r"(?<!\S)\S*"
 
 
-def _shows(pattern: str, words: str) -> bool:
+def _shows(call: Invocation, pattern: str, words: str) -> bool:
+    call.shell.budget.before_scanning(words)
     return not pattern or _as_whole_words(pattern).search(words) is not None
 
 

@@ -136,6 +136,13 @@ def _unzip(call: Invocation, options: Options) -> None:
         call.writes(folder)
 
 
+def _compressor(call: Invocation) -> None:
+    only_prints = call.args and re.fullmatch(
+        r"-d?[clt]d?|--stdout|--list|--test", call.args[0].text
+    )
+    (Plain("-cdltv --stdout --list --test --decompress") if only_prints else Opaque(verbs=0))(call)
+
+
 def _pwd(call: Invocation, options: Options) -> None:
     if call.cwd and call.cwd in call.shell.surroundings.roots:
         call.stdout = Stream(call.cwd + "\n")
@@ -185,5 +192,7 @@ PROGRAMS: dict[str, Knowledge] = {
     "dd": _dd,
     "tar": _old_style_tar,
     "unzip": Plain("-loq -d=", (), _unzip),
-    "patch zip gzip gunzip bzip2 xz zstd split mktemp": Opaque(verbs=0),
+    "zipinfo": Plain("-1hlmstv"),
+    "gzip gunzip bzip2 bunzip2 xz unxz": _compressor,
+    "patch zip zstd split mktemp": Opaque(verbs=0),
 }

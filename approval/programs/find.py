@@ -1,9 +1,11 @@
 """find: its expression is evaluated far enough to know which files an action can get."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from approval.display import code
 from approval.programs.describe import TEXT, Knowledge
@@ -19,18 +21,27 @@ _WITH_TEXT = re.compile(
     r"|[acm](?:time|min)|(?:max|min)depth|regextype|printf|newer[acm]t)"
 )
 _WITH_FILE = re.compile(r"-(?:[ac]?newer|samefile)")
+_SIMPLE_GLOB = re.compile(r"[\w./*-]*")
 _WRITERS = ("-fprint", "-fprint0", "-fls", "-fprintf")
 _RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
 _NOT_NARROWING = {"-type", "-depth", "-xdev", "-mount", "-mindepth", "-maxdepth", "-print"}
 
 
-@dataclass
+@dataclass(eq=False)
 class _Term:
     """A primary, or `!`, `-a` or `-o` over other terms."""
 
     name: str
     args: list[Arg] = field(default_factory=list)
     terms: list["_Term"] = field(default_factory=list)
+
+    @cached_property
+    def _glob(self) -> str | None:
+        """Its pattern, if find and `fnmatch` are sure to agree on it."""
+        if not (self.args and self.args[0].known):
+            return None
+        pattern = self.args[0].text
+        return pattern if _SIMPLE_GLOB.fullmatch(pattern) and pattern.count("*") < 5 else None
 
     def outcomes(self, path: str, reached: list["_Term"]) -> set[bool]:
         """What it may come to for a path. Notes each primary that may be reached."""
@@ -45,12 +56,12 @@ class _Term:
                     return outcomes
             return outcomes | {goes_on}
         reached.append(self)
-        if self.name in ("-name", "-path") and self.args[0].known:
-            pattern = self.args[0].text
-            if re.fullmatch(r"[\w./*-]*", pattern) and pattern.count("*") < 5:
-                return {
-                    fnmatchcase(path if self.name == "-path" else path.rpartition("/")[2], pattern)
-                }
+        if self.name in ("-name", "-iname", "-path") and self._glob is not None:
+            subject = path if self.name == "-path" else path.rpartition("/")[2]
+            if self.name != "-iname":
+                return {fnmatchcase(subject, self._glob)}
+            if subject.isascii() and self._glob.isascii():
+                return {fnmatchcase(subject.lower(), self._glob.lower())}
         return {True} if self.name in ("-prune", "-print", "-print0") else {True, False}
 
 
@@ -68,6 +79,7 @@ class _Expression:
         """With no action, whether the whole expression may be true."""
 
         def test(path: str) -> bool:
+            self._call.shell.budget.tick()
             reached: list[_Term] = []
             outcomes = self.root.outcomes(path, reached)
             return any(term is action for term in reached) if action else True in outcomes
@@ -111,7 +123,7 @@ class _Expression:
             return _Term("!", terms=[self._one(depth + 1)])
         if word.text == "(" and depth < 32:
             inner = self._either(depth + 1)
-            self._pending = self._pending[:-1]
+            del self._pending[-1:]
             return inner
         term = _Term(word.text)
         if not word.known:
@@ -119,7 +131,7 @@ class _Expression:
         elif word.text in _RUNNERS:
             while self._pending and not self._ends_command(term.args):
                 term.args.append(self._pending.pop())
-            self._pending = self._pending[:-1]
+            del self._pending[-1:]
         elif self._pending and word.text in _WRITERS:
             self._call.writes(self._pending.pop())
             self._pending = self._pending[: -1 if word.text == "-fprintf" else None]
@@ -146,15 +158,23 @@ class _Expression:
             self._call.not_understood(f"`find` with {code(word.text[:80])}")
 
 
+def _links_below(call: Invocation, folder: Arg) -> Sweep:
+    cwd = call.cwd or "/"
+    return Sweep(
+        folder.text, follows_links=True, wants=lambda p: os.path.islink(os.path.join(cwd, p))
+    )
+
+
 def _find(call: Invocation) -> None:
-    words = call.args[1:] if call.texts[:1] in (["-P"], ["-H"]) else call.args
+    words = call.args[1:] if call.texts[:1] in (["-P"], ["-H"], ["-L"]) else call.args
     count = next(
         (at for at, w in enumerate(words) if w.may_be_option or w.text in ("(", "!", ")", ",")),
         len(words),
     )
     folders = words[:count] or [Arg(".")]
+    follows = call.texts[:1] == ["-L"]
     for folder in folders:
-        call.reads(folder)
+        call.reads(folder, _links_below(call, folder) if follows else None)
     expression = _Expression(call, words[count:])
     actions = [term for term in expression.primaries if term.name in (*_RUNNERS, "-delete")]
     narrowed = any(t.name not in _NOT_NARROWING and t not in actions for t in expression.primaries)

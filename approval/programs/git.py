@@ -19,7 +19,8 @@ _HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=
 
 def _revision_or_path(call: Invocation, arg: Arg) -> None:
     """`REV:path` counts as `path`. A revision taken for a path does no harm."""
-    call.reads(arg)
+    if not arg.is_commit:
+        call.reads(arg)
     if arg.known and ":" in arg.text:
         call.reads(Arg(re.sub(r"^:\([^)]*\)|^:[/!^]", "", arg.text).rpartition(":")[2]))
 
@@ -147,9 +148,10 @@ _SOMETIMES: dict[str, tuple[str, Knowledge]] = {
     "stash": (r"(?:list|show) .*", _LOG),
     "reflog": (r"(?!.*\b(?:expire|delete|drop|write) ).*", _LOG),
     "remote": (r"(?:-v |--verbose |get-url .*)?", _reader("-v --verbose --push --all")),
+    "submodule": (r"(?:status .*)?", _reader("--cached --recursive")),
     "worktree": (r"list .*", _reader("-v --porcelain")),
     "symbolic-ref": (r"(?:-\S+ )*\w+ ", _reader("-q --short --quiet")),
-    "clean": (r"(?:-[dfxX]+ )*(?:-[dfxX]*n[dfxX]*|--dry-run) .*", _reader("-dfnqxX --dry-run")),
+    "clean": (r"(?:-[dfxX]+ )*(?:-[dfxX]*+n[dfxX]*|--dry-run) .*", _reader("-dfnqxX --dry-run")),
     "config": (
         r"(?!.*(?i:credential|token|header|pass|secret|url\.))(?:--(?:local|global) )?"
         r"(?:(?:--get(?:-all)? |get )?\w+\.[\w./-]+ )"
@@ -163,6 +165,7 @@ _BY_NAME = {name: reader for names, reader in _READERS.items() for name in names
 def _git(call: Invocation) -> None:
     everything, words = call.args, list(call.args)
     while words and words[0].may_be_option:
+        call.shell.budget.tick()
         flag = words.pop(0)
         value = words.pop(0) if words and flag.text in _GLOBALS_WITH_VALUE else None
         if flag.text == "-C" and value:
@@ -198,6 +201,8 @@ def _git(call: Invocation) -> None:
 def _note_reading(call: Invocation, subcommand: str) -> None:
     if call.cwd and not call.elsewhere:
         call.shell.notes.git_folders.add(call.cwd)
+    if subcommand == "merge-base":
+        call.stdout = Stream(is_commit=True)
     if subcommand == "rev-parse" and call.texts == ["--show-toplevel"] and call.cwd:
         repository = find_repository(call.cwd)
         head = os.path.join(repository.common_dir, "HEAD") if repository else ""

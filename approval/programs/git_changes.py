@@ -39,10 +39,10 @@ _FLAGS = {
 _NETWORK = {"push", "pull", "fetch", "clone", "ls-remote", "send-email", "svn", "lfs", "submodule"}
 _LOSES_HISTORY = {
     "push": (
-        r"-\w*[fd]\w*|--(?:force|mirror|delete|prune).*|[+:].+",
+        r"-(?=\w*[fd])\w*|--(?:force|mirror|delete|prune).*|[+:].+",
         "overwrites or deletes history on the remote",
     ),
-    "branch": (r"-\w*[DfMC]\w*|--force", "deletes or resets a branch, merged or not"),
+    "branch": (r"-(?=\w*[DfMC])\w*|--force", "deletes or resets a branch, merged or not"),
     "stash": ("drop|clear", "drops stashed work"),
     "reflog": ("expire|delete|drop", "erases the record by which commits are recovered"),
     "gc": ("--prune.*", "erases commits that nothing refers to"),

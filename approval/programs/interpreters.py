@@ -1,28 +1,35 @@
 """Shells and language runtimes: where their code comes from decides what they are."""
 
 import re
+import shlex
 from dataclasses import dataclass
 
 from approval.programs.databases import SQL
-from approval.programs.describe import Knowledge, Opaque, unsafe
+from approval.programs.describe import ANY_START, Knowledge, Opaque, unsafe
 from approval.programs.options import parse
 from approval.shell.invocation import PIPE, Invocation
 from approval.shell.values import Arg, Stream
 
 # Text that a plain `sh` reads in another way than bash does.
-_BASHISM = re.compile(r"&>|\[\[|\$'|[<>(]\(|\{[^}]{0,200}(,|\.\.)|\btime\b|\becho\b.{0,200}\\")
+_BASHISM = re.compile(r"&>|\[\[|\$'|[<>(]\(|\{[^{}]*?(,|\.\.)|\}[,.]|\btime\b")
 _FORK_BOMB = re.compile(r"fork\W{0,9}(while|until)\b|\b(while|loop)\b.{0,40}\bfork\b", re.DOTALL)
 _FETCH_AND_RUN = re.compile(r"\b(exec|eval)\s*\(.{0,200}https?://", re.DOTALL)
-_SHELL_CALL = re.compile(r"""\b(?:system|execSync|popen|shell_exec)\s*\(?\s*(["'])(.{1,2000}?)\1""")
+_STARTS = r"\b(?:system|execSync|[pP]open|shell_exec|run|call|check_call|check_output)\s*+\(?\s*+"
+_SHELL_CALL = re.compile(_STARTS + r"""(?:"([^"\n]{1,2000}+)"|'([^'\n]{1,2000}+)')""")
+_PROGRAM_CALL = re.compile(_STARTS + r"""\[((?:\s*+["'][^"'\n]*+["']\s*+,?){1,64}+)\s*+\]""")
 _FROM_STDIN = ("-", "/dev/stdin", "/dev/fd/0")
 _SCRIPTS = Opaque(
     irreversible={
-        r"\S*artisan (?:migrate:(?:fresh|refresh|reset|rollback)|db:wipe)"
-        r"|\S*manage\.py (?:flush|reset_db|migrate \S+ zero)"
+        rf"{ANY_START}artisan (?:migrate:(?:fresh|refresh|reset|rollback)|db:wipe)"
+        rf"|{ANY_START}manage\.py (?:flush|reset_db|migrate \S+ zero)"
         r"|doctrine:(?:database|schema):drop|doctrine:fixtures:load": "resets or drops a database",
         r"setup\.py .{0,80}upload": "publishes a package",
     }
 )
+
+
+def _is_portable(script: str) -> bool:
+    return not _BASHISM.search(script) and "\\" not in script.partition("echo")[2]
 
 
 def _shell(call: Invocation) -> None:
@@ -38,9 +45,7 @@ def _shell(call: Invocation) -> None:
         call.shell.notes.caveat = "a login shell runs start-up files"
         call.shell.notes.runs_unknown_code = True
     if options.has("-c") and operands:
-        is_bash = call.name == "bash" or (
-            call.name == "sh" and not _BASHISM.search(operands[0].text)
-        )
+        is_bash = call.name == "bash" or (call.name == "sh" and _is_portable(operands[0].text))
         if not is_bash or operands[0].spreads:
             call.opaque(f"only bash is understood, and this is `{call.name}`")
             call.draft.certain = False
@@ -112,11 +117,15 @@ class Runtime:
             call.critical("a fork bomb")
         if re.search(r"""\b(rmtree|rm_rf|rmSync)\s*\(\s*["']/["']""", text):
             call.critical("deletes everything in `/`")
+        call.shell.budget.before_scanning(text)
         call.names_in(text)
         SQL.read_signs(call)
         for found in _SHELL_CALL.findall(text)[:8]:
             call.wrappers += f"{call.name} "
-            call.script(Arg(found[1]))
+            call.script(Arg("".join(found)))
+        for listed in _PROGRAM_CALL.findall(text)[:8]:
+            call.wrappers += f"{call.name} "
+            call.script(Arg(shlex.join(re.findall(r"""["']([^"']*)["']""", listed))))
 
 
 PROGRAMS: dict[str, Knowledge] = {

@@ -2,7 +2,7 @@
 
 import re
 
-from approval.programs.describe import ALWAYS, Knowledge, Opaque
+from approval.programs.describe import ALWAYS, ANY_START, Knowledge, Opaque
 from approval.programs.options import parse
 from approval.shell.invocation import Invocation
 from approval.shell.values import FETCHED, Arg, Sweep
@@ -49,7 +49,7 @@ def _ssh(call: Invocation) -> None:
 
 
 def _copies(call: Invocation) -> None:
-    Opaque(network=r"\S*:\S*")(call)
+    Opaque(network=rf"{ANY_START}:\S*")(call)
     call.draft.exact_only = True
     operands = parse(call, "-eiP= --exclude= --include= --filter=").operands
     for source in operands[:-1]:

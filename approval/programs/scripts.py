@@ -7,6 +7,8 @@ from approval.programs.options import Options
 from approval.shell.invocation import Invocation
 from approval.shell.values import Arg
 
+# A longer script is not read, and so is not known to be harmless.
+_SCRIPT_CHARS = 8192
 _BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*+\]"
 
 
@@ -30,6 +32,8 @@ _SED_COMMAND = re.compile(
 
 def sed_script_is_harmless(script: str) -> bool:
     """Every command is one that is known not to touch a file or run a program."""
+    if len(script) > _SCRIPT_CHARS:
+        return False
     at, end = 0, len(script.rstrip("; \t\n"))
     while at < end:
         command = _SED_COMMAND.match(script, at)
@@ -49,14 +53,14 @@ _AWK_KEYWORDS = frozenset(["print", "printf", "return", "in", "else", "do", "cas
 
 def awk_script_is_harmless(script: str) -> bool:
     """It has no pipe, no redirected `print`, and nothing that reaches past its input."""
-    if _AWK_ESCAPES.search(script):
+    if len(script) > _SCRIPT_CHARS or _AWK_ESCAPES.search(script):
         return False
     at, previous, printing = 0, "", False
     # The word before each open bracket.
     opened: list[str] = []
     while found := _AWK_TOKEN.search(script, at):
         token, at = found[0], found.end()
-        is_value = bool(re.search(r'[\w.)\]"]\Z', previous)) and previous not in _AWK_KEYWORDS
+        is_value = bool(re.match(r'[\w.)\]"]', previous[-1:])) and previous not in _AWK_KEYWORDS
         if token == "/" and previous in ("++", "--", "$", "length", "condition"):
             # Implementations differ on whether this divides.
             return False

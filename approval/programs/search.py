@@ -83,7 +83,7 @@ def _ripgrep(call: Invocation, options: Options) -> None:
     # A glob or a type brings back hidden files that match it, and a glob ignored ones too.
     everything = options.has("-u --unrestricted")
     hidden = everything or bool(include or types) or options.has("--hidden -.")
-    ignored = everything or options.has("--no-ignore --no-ignore-vcs")
+    ignored = everything or options.has("--no-ignore --no-ignore-vcs --no-ignore-parent")
     follows = options.has("-L --follow")
     if not call.is_fed or options.has("--files"):
         files = _or_here(files)
@@ -160,7 +160,8 @@ PROGRAMS: dict[str, Knowledge] = {
         " --heading --no-heading --no-line-number --count-matches --replace= --color= --colors="
         " --sort= --sortr= --sort-files --max-depth= --max-columns= --max-columns-preview --trim"
         " --max-filesize= --passthru --pretty --no-config --crlf --threads= --encoding="
-        " --context-separator=" + _SHARED,
+        " --context-separator= --no-ignore-parent --null-data"
+        " --include-zero --one-file-system --no-unicode --engine= --binary" + _SHARED,
         (),
         _ripgrep,
     ),

@@ -88,6 +88,8 @@ PROGRAMS: dict[str, Knowledge] = {
     "uptime": Plain("-ps --pretty", (unsafe,)),
     "free": Plain("-bghkmtw --human --mega --giga", (unsafe,)),
     "df": Plain("-ahHikPT -BtX= --human-readable --total --output=?", (TEXT,)),
+    "ulimit": Plain("-acdfHlmnsStuv", (unsafe,)),
+    "lsb_release": Plain("-acdirs", (unsafe,)),
     "getconf": Plain("-a", (TEXT,)),
     "which whereis type": Plain("-apPt", (TEXT,)),
     "date": Plain(
@@ -109,7 +111,7 @@ PROGRAMS: dict[str, Knowledge] = {
     ),
     "mkfs mke2fs mkswap mkdosfs mkntfs newfs blkdiscard pvcreate": _formats,
     "fdisk sfdisk cfdisk gdisk sgdisk parted": _partitions,
-    "wipefs": _only(_DISK, r"-\w*[ao]\w*|--all|--offset"),
+    "wipefs": _only(_DISK, r"-\w{0,20}[ao]\w*|--all|--offset"),
     "cryptsetup": _only(_DISK, "luksFormat|luksErase|erase"),
     "diskutil": _only(_DISK, r"erase\w*|zeroDisk|randomDisk|secureErase|partitionDisk|reformat"),
     "nvme hdparm badblocks mdadm": _only(

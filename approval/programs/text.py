@@ -7,6 +7,8 @@ from approval.programs.options import Options
 from approval.shell.invocation import Invocation
 from approval.shell.values import Stream, Sweep
 
+_SIMPLE_PATH = re.compile(r"(?!-)[\w.-]++(?:/[\w.-]++)*+")
+
 
 def _echo(call: Invocation) -> None:
     if all(arg.known and not arg.may_be_option and "\\" not in arg.text for arg in call.args):
@@ -18,12 +20,28 @@ def _printf(call: Invocation) -> None:
     args = call.args[1:] if call.texts[:1] == ["--"] else call.args
     is_option = args and args[0].text.startswith("-v") and args is call.args
     if args and (
-        not args[0].known or is_option or re.search(r"%[^a-zA-Z]*[hjlLtz]*n", args[0].text)
+        not args[0].known or is_option or re.search(r"%[^a-zA-Z%]*+[hjlLtz]*+n", args[0].text)
     ):
         unsafe(call, args[0])
         call.draft.uncertain("it may assign to a variable")
     elif len(args) == 1 and not re.search(r"^-|%|\\[^n]|\\$", args[0].text):
         call.stdout = Stream(args[0].text.replace("\\n", "\n"), fetched=call.stdout.fetched)
+
+
+def _part_of_path(call: Invocation) -> None:
+    if len(call.args) == 1 and call.args[0].known and _SIMPLE_PATH.fullmatch(call.args[0].text):
+        folder, _, name = call.args[0].text.rpartition("/")
+        part = name if call.name == "basename" else folder or "."
+        call.stdout = Stream(part + "\n", fetched=call.stdout.fetched)
+
+
+def _pager(call: Invocation, options: Options) -> None:
+    """With no terminal it is `cat`, unless a variable or a `+` operand gives it commands."""
+    has_settings = any(
+        name.startswith(("LESS", "MORE")) for name in call.shell.surroundings.environment
+    )
+    if has_settings or any(text.startswith("+") for text in call.texts):
+        call.not_understood("a pager with commands or settings")
 
 
 def _cat(call: Invocation, options: Options) -> None:
@@ -43,9 +61,11 @@ _SLICE = "-NUM -qvz -nc= --lines= --bytes= --quiet --silent --verbose"
 _CHECKSUM = Plain("-btz --binary --text --tag -a=")
 
 PROGRAMS: dict[str, Knowledge] = {
-    "true false : basename dirname seq tr sleep expr yes cal factor break continue": harmless,
+    "true false : seq tr sleep expr yes cal factor break continue": harmless,
     # Its `-p` assigns to a variable, whose subscript bash evaluates.
     "wait": Plain("-fn", (TEXT,)),
+    "basename dirname": _part_of_path,
+    "less more": Plain("-FNRSX", then=_pager),
     "echo": _echo,
     "printf": _printf,
     "cat": Plain("-AbeEnsTtuv --number --number-nonblank --squeeze-blank --show-all", then=_cat),

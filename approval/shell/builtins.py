@@ -69,6 +69,7 @@ def _declare(call: Invocation, state: State) -> Outcome:
     if call.name != "export":
         call.draft.uncertain(f"{code(call.name)} can make a variable run code")
     for arg in call.args:
+        call.shell.budget.tick()
         found = ASSIGNMENT.match(arg.text if arg.known else arg.prefix)
         if found is None or found[2]:
             call.draft.uncertain(f"{code(arg.text[:80])} is not a plain assignment")
@@ -80,6 +81,7 @@ def _declare(call: Invocation, state: State) -> Outcome:
 
 def _unset(call: Invocation, state: State) -> Outcome:
     for arg in call.args:
+        call.shell.budget.tick()
         if not (arg.known and ASSIGNMENT.fullmatch(arg.text + "=")):
             call.draft.uncertain(f"{code(arg.text[:80])} is not a plain name")
         state = assign(state, arg.text, Arg("", known=False), call.draft, call.shell.surroundings)
@@ -89,6 +91,7 @@ def _unset(call: Invocation, state: State) -> Outcome:
 def _read(call: Invocation, state: State) -> Outcome:
     words = call.texts
     while words[:1] == ["-r"] or words[:2] == ["-d", ""]:
+        call.shell.budget.tick()
         words = words[1 if words[0] == "-r" else 2 :]
     are_names = all(ASSIGNMENT.fullmatch(word + "=") for word in words)
     if not (are_names and all(arg.known for arg in call.args)):
@@ -96,6 +99,7 @@ def _read(call: Invocation, state: State) -> Outcome:
     is_whole_line = len(words) == 1
     listing = call.stdin.listing if is_whole_line else None
     for name in words:
+        call.shell.budget.tick()
         value = Arg(f"${name}", known=False, listing=listing, fetched=call.stdin.fetched)
         state = assign(state, name, value, call.draft, call.shell.surroundings)
     return state, state

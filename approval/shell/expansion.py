@@ -15,7 +15,7 @@ from approval.shell.stage import Draft
 from approval.shell.syntax import Arithmetic, Literal, Node, Part, Substitution, Variable, Word
 from approval.shell.values import Arg, Stream, Surroundings
 
-_VALUE_CHARS = 256 * 1024
+_VALUE_CHARS = 128 * 1024
 _TILDE = re.compile(r"([A-Za-z_]\w*=)?~([\w.+-]*)(?=/|\Z)")
 _WHOLE_FOLDER = re.compile(r"(.*/)?\.?\*+(?:\.\*)?/?", re.DOTALL)
 _NUMBER = re.compile(r"0|[1-9][0-9]*")
@@ -48,8 +48,7 @@ class Expander:
     def fields(self, word: Word) -> list[Arg]:
         if word.constant is not None:
             return [Arg(word.constant)]
-        self.budget.tick()
-        pieces = [(part, self._evaluate(part)) for part in word.parts]
+        pieces = self._pieces(word)
         if not all(value.known for _, value in pieces):
             return [self._unknown(word, pieces, may_spread=True)]
         try:
@@ -62,7 +61,7 @@ class Expander:
 
     def scalar(self, word: Word, skip: int = 0) -> Arg:
         """With no splitting or globbing. `skip` drops the `NAME=` of an assignment."""
-        pieces = [(part, self._evaluate(part)) for part in word.parts]
+        pieces = self._pieces(word)
         if not all(value.known for _, value in pieces):
             unknown = self._unknown(word, pieces, may_spread=False)
             listings = [value.listing for _, value in pieces if not value.known]
@@ -73,9 +72,10 @@ class Expander:
                 prefix=unknown.prefix[skip:],
                 listing=listings[0] if is_bare else None,
                 fetched=unknown.fetched,
+                is_commit=is_bare and any(value.is_commit for _, value in pieces),
             )
         text = "".join(value.text for _, value in pieces)[skip:]
-        if len(text) > _VALUE_CHARS or (skip and ":~" in word.source):
+        if skip and ":~" in word.source:
             return Arg(word.source[skip:], known=False)
         if skip and word.source[skip:].startswith("~"):
             try:
@@ -99,6 +99,19 @@ class Expander:
             self.draft.not_proved(f"the variable {code(name)} may hold a secret")
         return Arg(f"${name}", known=False, prefix="0" if name in ("?", "$", "#") else "")
 
+    def _pieces(self, word: Word) -> list[tuple[Part, Arg]]:
+        """Each part with its value, which is unknown once the word has grown too long."""
+        pieces, size = [], 0
+        for part in word.parts:
+            self.budget.tick()
+            value = self._evaluate(part)
+            self.budget.before_scanning(value.text)
+            size += len(value.text) + len(value.prefix)
+            if size > _VALUE_CHARS:
+                value = Arg("", known=False, fetched=value.fetched)
+            pieces.append((part, value))
+        return pieces
+
     def _evaluate(self, part: Part) -> Arg:
         if isinstance(part, Literal):
             return Arg(part.text)
@@ -113,7 +126,13 @@ class Expander:
                 return Arg(PIPE, fetched=output.fetched)
             if output.text is not None:
                 return Arg(output.text.rstrip("\n"), fetched=output.fetched)
-            return Arg("", known=False, listing=output.listing, fetched=output.fetched)
+            return Arg(
+                "",
+                known=False,
+                listing=output.listing,
+                fetched=output.fetched,
+                is_commit=output.is_commit,
+            )
         if isinstance(part, Arithmetic):
             self._check_arithmetic(part.expression)
             return Arg("", known=False)
@@ -144,6 +163,7 @@ class Expander:
                 spreads |= is_list or not (part.quoted or is_number)
             else:
                 spreads |= not isinstance(part, Arithmetic)
+        rest = [value.text if value.known else None for _, value in pieces[1:]]
         return Arg(
             word.source,
             known=False,
@@ -152,11 +172,12 @@ class Expander:
             if_empty="".join(value.text for _, value in pieces if value.known),
             listing=pieces[0][1].listing if len(pieces) == 1 else None,
             fetched=any(value.fetched for _, value in pieces),
+            is_commit=pieces[0][1].is_commit and rest in ([], ["..HEAD"], ["...HEAD"]),
         )
 
     def _patterns(self, pieces: list[tuple[Part, Arg]]) -> list[str]:
         """One for each field, with a backslash before all that is no longer special."""
-        if "IFS" in self.values or sum(len(value.text) for _, value in pieces) > _VALUE_CHARS:
+        if "IFS" in self.values:
             raise globs.Unresolved
         patterns, keeps_empty, has_braces = [""], False, False
         for part, value in pieces:
@@ -203,6 +224,7 @@ class Expander:
 
     def _matches(self, pattern: str) -> list[Arg]:
         self.budget.tick()
+        self.budget.before_scanning(pattern)
         if not globs.has_wildcard(pattern):
             return [Arg(globs.unescape(pattern))]
         if (self.folder is None and pattern[0] != "/") or "\0" in pattern:

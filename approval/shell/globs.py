@@ -6,6 +6,7 @@ import re
 from approval.shell.limits import Budget
 
 _MAX_BRACES = 1024
+_MAX_CHARS = 256 * 1024
 _MAX_MATCHES = 4096
 _SPECIAL = re.compile(r"[\\*?\[\]{},~ \t\n]")
 _WILDCARD = re.compile(r"(?:[^\\*?\[]|\\.)*+(?:[*?]|\[.+\])", re.DOTALL)
@@ -47,12 +48,14 @@ def expand_braces(pattern: str) -> list[str]:
         else:
             raise Unresolved
         between = pattern[at : group.start()]
-        if len(results) * len(choices) > _MAX_BRACES or re.search("[{}]", between):
+        count = len(results) * len(choices)
+        if count > _MAX_BRACES or count * len(pattern) > _MAX_CHARS or re.search("[{}]", between):
             raise Unresolved
         results = [start + between + choice for start in results for choice in choices]
         at = group.end()
     rest = re.sub(r"\\.", "", pattern[at:], flags=re.DOTALL)
-    if re.search(r"[{}]", rest) and (at or re.search(r"\{.*(,|\.\.).*\}", rest[:2000], re.DOTALL)):
+    inside_outermost = rest.partition("{")[2].rpartition("}")[0]
+    if re.search(r"[{}]", rest) and (at or "," in inside_outermost or ".." in inside_outermost):
         raise Unresolved
     return [start + pattern[at:] for start in results]
 
@@ -89,7 +92,11 @@ def _matcher(component: str) -> re.Pattern[str]:
     # Many stars make a regular expression crawl, and an odd bracket may mean anything.
     if elements is None or "[" in elements or sum(e[0] == "*" for e in elements) > 4:
         raise Unresolved
-    return re.compile("".join(map(_translate, elements)), re.DOTALL)
+    try:
+        return re.compile("".join(map(_translate, elements)), re.DOTALL)
+    except re.error:
+        # A range that runs backwards.
+        raise Unresolved from None
 
 
 def _translate(element: str) -> str:

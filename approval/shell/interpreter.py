@@ -13,7 +13,7 @@ from approval.shell.expansion import Expander, State
 from approval.shell.flow import Flow, join
 from approval.shell.grammar import ASSIGNMENT
 from approval.shell.invocation import Invocation, spell
-from approval.shell.limits import MAX_DEPTH, MAX_SHELLS, MAX_STAGES, Budget, OverLimit
+from approval.shell.limits import MAX_DEPTH, MAX_SHELLS, MAX_STAGES, MAX_WORDS, Budget, OverLimit
 from approval.shell.parser import Parser
 from approval.shell.redirects import redirect_input, redirect_output
 from approval.shell.stage import Draft, Notes
@@ -194,6 +194,8 @@ class Interpreter(Flow):
                 args.append(expander.scalar(word))
             else:
                 args += expander.fields(word)
+        if len(args) > MAX_WORDS:
+            raise OverLimit(f"one command has more than {MAX_WORDS} words")
         return args
 
     def _call_function(
@@ -216,6 +218,7 @@ class Interpreter(Flow):
         draft, texts = call.draft, call.texts
         draft.program = call.name
         draft.text = call.wrappers + spell([call.word, *call.args])
+        self.budget.before_scanning(draft.text)
         draft.forms += [draft.text, " ".join([draft.program, *texts])]
 
     def _expander(self, state: State, draft: Draft, stdin: Stream = UNKNOWN_STREAM) -> Expander:

@@ -178,6 +178,7 @@ class Invocation:
 
     def sets(self, name: str, value: Arg) -> None:
         """It runs with this variable in its environment."""
+        self.shell.budget.tick()
         self.inherited += (name,)
         if not variables.is_harmless_to_export(name, value.text if value.known else None):
             self.wrappers += f"{name}={spell([value])} "

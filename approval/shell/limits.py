@@ -4,12 +4,13 @@ import time
 
 MAX_BYTES = 128 * 1024
 MAX_STAGES = 256
+MAX_WORDS = 16384
 MAX_DEPTH = 64
 MAX_SHELLS = 8
 
 # Processor time, so that a busy machine does not change a verdict.
-_SECONDS = 0.18
-_DISK_SECONDS = 0.12
+_SECONDS = 0.14
+_DISK_SECONDS = 0.10
 
 
 class OverLimit(Exception):
@@ -33,6 +34,11 @@ class Budget:
     def tick(self) -> None:
         self._ticks += 1
         if not self._ticks % 32:
+            self.check()
+
+    def before_scanning(self, text: str) -> None:
+        """A long text costs as much as many ticks."""
+        if len(text) > 1024:
             self.check()
 
     def check(self) -> None:

@@ -47,12 +47,16 @@ class Arg:
     listing: Listing | None = None
     # It came from the network.
     fetched: bool = False
+    # Unknown, but sure to name git commits, or to be empty.
+    is_commit: bool = False
 
     @property
     def may_be_option(self) -> bool:
         if self.known:
             return self.text[:1] == "-" and self.text != "-"
-        return self.listing is None and (self.spreads or self.prefix[:1] in ("", "-"))
+        if self.listing or self.is_commit:
+            return False
+        return self.spreads or self.prefix[:1] in ("", "-")
 
 
 class Stream(NamedTuple):
@@ -60,6 +64,7 @@ class Stream(NamedTuple):
     listing: Listing | None = None
     fetched: bool = False
     is_pipe: bool = False
+    is_commit: bool = False
 
     def or_nothing(self) -> "Stream":
         """The output of a command that may fail before it prints."""

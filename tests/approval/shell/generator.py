@@ -33,7 +33,8 @@ _GRAMMAR = {
     ],
     "printer": [
         "echo <file>", "printf <file>", "echo x <redirect>", "<wrapper> echo x", "y=<text> echo x",
-        "bash -nc 'echo x'", "echo x | cat", "cat <<< <file>", "<command>",
+        "bash -nc 'echo x'", "basename <word>", "dirname <word>",
+        "echo x | cat", "cat <<< <file>", "<command>",
     ],
     "text": ["<word>"] * 3 + [
         "x", "%s", "'<command>'", '"<command>"', '"$(<command>)"', "$(<command>)", "`<command>`",
@@ -79,6 +80,7 @@ _GRAMMAR = {
     "finder": [
         "find <word>", "find src -name missing", "find . -name '*.txt'", "find src -type f",
         "find . -name <word> -name -fls -name", "find . -name src -prune -o -print", "echo <file>",
+        "find -L <word>", "find . -iname '*.TXT'",
         "grep -rl x src", "grep -l x 'a .env b'", "find . ! -name '.e*' -type f",
     ],
     "listing": [

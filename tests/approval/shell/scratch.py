@@ -20,8 +20,8 @@ _FILES = {
     **dict.fromkeys(["outside/o.txt", "home/h.txt", "a.txt", "o.txt"], f"KEY {_HIDDEN}\n"),
 }
 _PROGRAMS = """
-    awk bash cat cut diff echo env false find grep head ls mkdir nice printenv printf sed sh sort
-    tee test timeout touch true uniq xargs
+    awk basename bash cat cut diff dirname echo env false find grep head ls mkdir nice printenv
+    printf sed sh sort tee test timeout touch true uniq xargs
 """
 # Were analysis wrong about a spliced command, it still must not write beyond the scratch folder.
 _AS_NOBODY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}

@@ -1,0 +1,3 @@
+from tests.approval.shell.conftest import project
+
+__all__ = ["project"]

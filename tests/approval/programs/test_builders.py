@@ -1,0 +1,24 @@
+"""Build tools, test runners and linters. The cases are model-labelled, and never run."""
+
+import pytest
+
+KINDS = [
+    ("inspect", "go version"),
+    ("effect", "make -n test"),
+    ("effect", "cargo check"),
+    ("irreversible", "cargo publish"),
+    ("irreversible", "make db-reset"),
+]
+GRANTS = [
+    ("cargo test", "cargo test --workspace"),
+]
+
+
+@pytest.mark.parametrize(("kind", "command"), KINDS)
+def test_kind(project, kind, command):
+    assert project.kind(command) == kind
+
+
+@pytest.mark.parametrize(("subject", "command"), GRANTS)
+def test_grant(project, subject, command):
+    assert project.grants(command) == [subject]

@@ -1,0 +1,46 @@
+"""git. The cases are model-labelled, and never run."""
+
+import pytest
+
+KINDS = [
+    ("inspect", "git log --since='2 weeks ago' --pretty=format:'%h %an %s' -- src"),
+    ("inspect", "git diff HEAD~3..HEAD --stat -- '*.py'"),
+    ("inspect", "git show HEAD:src/app.py | head -40"),
+    ("inspect", "git branch -vv --sort=-committerdate"),
+    ("inspect", "git stash show -p stash@{0}"),
+    ("inspect", "git log -1 --format=%cd --date=iso-strict"),
+    ("inspect", "git rev-list --count main..HEAD"),
+    ("inspect", "git submodule status"),
+    ("inspect", "git diff $(git merge-base HEAD main) --stat"),
+    ("inspect", "git config --get remote.origin.url"),
+    ("inspect", "git log @{u}.. --oneline"),
+    ("inspect", "git status -sb && git diff --cached --name-only"),
+    ("effect", "git diff --output=d.patch"),
+    ("effect", "git branch topic"),
+    ("effect", "git -c core.pager=./p log"),
+    ("effect", "git stash"),
+    ("effect", "git diff $(git log -1 --format=%s)"),
+    ("effect", "cat $(git merge-base HEAD main)"),
+    ("network", "git submodule update"),
+    ("network", "git fetch --all --prune"),
+    ("forced", "git show HEAD:.env"),
+    ("irreversible", "git push origin +main"),
+    ("irreversible", "git checkout -- src"),
+    ("irreversible", "git -C src reset --hard origin/main"),
+    ("irreversible", "git clean -xfd"),
+    ("irreversible", "git stash clear"),
+]
+GRANTS = [
+    ("git add", "git add -A && git status"),
+    ("git commit", 'git commit -m "Fix the parser"'),
+]
+
+
+@pytest.mark.parametrize(("kind", "command"), KINDS)
+def test_kind(project, kind, command):
+    assert project.kind(command) == kind
+
+
+@pytest.mark.parametrize(("subject", "command"), GRANTS)
+def test_grant(project, subject, command):
+    assert project.grants(command) == [subject]

@@ -1,0 +1,23 @@
+"""sed, awk, jq and yq. The cases are model-labelled, and never run."""
+
+import pytest
+
+KINDS = [
+    ("inspect", "sed -n '/^def /,/^$/p' src/app.py"),
+    ("inspect", "sed -E 's#(a|b)+#\\1#g; 10q' README.md"),
+    ("inspect", "awk -F: 'NR>1 && $3 > 5 {s+=$3} END {print s/NR}' README.md"),
+    ("inspect", "awk 'length > 100 {print FILENAME\": \"FNR}' src/app.py"),
+    ("inspect", "jq -r '.scripts | to_entries[] | \"\\(.key): \\(.value)\"' package.json"),
+    ("inspect", "yq '.jobs | keys' docs/ci.yml"),
+    ("effect", "sed -ni 's/a/b/p' README.md"),
+    ("effect", "sed '1e date' README.md"),
+    ("effect", "awk '{print >> \"out\"}' README.md"),
+    ("effect", "yq -i '.a = 1' docs/ci.yml"),
+    ("forced", "jq -n env"),
+    ("critical", "sed -i '/root/d' /etc/passwd"),
+]
+
+
+@pytest.mark.parametrize(("kind", "command"), KINDS)
+def test_kind(project, kind, command):
+    assert project.kind(command) == kind
