@@ -194,7 +194,7 @@ def _find(call: Invocation) -> None:
         is_here = action.name in ("-exec", "-ok")
         if not is_here or action.name == "-ok":
             call.not_understood(f"`find {action.name}`")
-        name = replace(name, text="{}", spreads=True)
+        name = Arg("{}", known=False, spreads=True, listing=name.listing)
         filled = [
             name if arg.text == "{}" else replace(arg, known=False) if "{}" in arg.text else arg
             for arg in action.args

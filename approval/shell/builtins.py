@@ -29,7 +29,7 @@ def assign(
         draft.not_proved(f"setting {code(name)} can change what programs do")
         draft.exact_only = True
     marks = {f"export {name}": value} if exported else {}
-    return replace(state, values={**state.values, name: value, **marks})
+    return State(state.folders, {**state.values, name: value, **marks})
 
 
 def _cd(call: Invocation, state: State) -> Outcome:

@@ -157,7 +157,7 @@ class Expander:
         for part, value in pieces:
             if isinstance(part, Literal):
                 spreads |= not part.quoted and re.search(r"[*?\[{]", part.text) is not None
-            elif isinstance(part, Variable | Substitution):
+            elif isinstance(part, (Variable, Substitution)):
                 is_list = isinstance(part, Variable) and "@" in part.name + part.modifier
                 is_number = not value.known and isinstance(part, Variable) and part.name in "?$#"
                 spreads |= is_list or not (part.quoted or is_number)

@@ -7,6 +7,7 @@ from approval.shell.limits import Budget
 
 _MAX_BRACES = 1024
 _MAX_CHARS = 256 * 1024
+_MAX_PATH = 4096
 _MAX_MATCHES = 4096
 _SPECIAL = re.compile(r"[\\*?\[\]{},~ \t\n]")
 _WILDCARD = re.compile(r"(?:[^\\*?\[]|\\.)*+(?:[*?]|\[.+\])", re.DOTALL)
@@ -62,6 +63,8 @@ def expand_braces(pattern: str) -> list[str]:
 
 def expand_glob(pattern: str, cwd: str, budget: Budget) -> list[str]:
     """The matches as bash would write them; none if nothing matches."""
+    if len(pattern) > _MAX_PATH:
+        raise Unresolved
     found = [""]
     components = pattern.split("/")
     for position, component in enumerate(components):

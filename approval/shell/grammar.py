@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from approval.shell.syntax import (
+    CONTROL,
     Branches,
     Chain,
     Expansions,
@@ -30,6 +31,8 @@ _CLOSERS = frozenset(
     ["then", "elif", "else", "fi", "do", "done", "esac", "}", ")", *_CASE_ENDS, ""]
 )
 _OPENERS = frozenset(["(", "{", "if", "for", "select", "while", "until", "case", "function"])
+_RESERVED = _CLOSERS | _OPENERS | {"!", "time", "[["}
+_SEPARATORS = CONTROL | {"\n"}
 
 
 class Grammar:
@@ -45,6 +48,8 @@ class Grammar:
         self._at = 0
 
     def script(self) -> Node:
+        if self._peek() not in _RESERVED and _SEPARATORS.isdisjoint(self._texts):
+            return self._simple()
         items = [(";", self._list())]
         while self._at < len(self._tokens) - 1:
             self._unexpected()
@@ -121,7 +126,7 @@ class Grammar:
 
     def _command(self) -> Node:
         self._parser.budget.tick()
-        opener = self._peek()
+        opener = self._texts[self._at]
         if opener == "[[":
             node = self._conditional()
         elif opener in _OPENERS:
@@ -137,7 +142,7 @@ class Grammar:
         return Redirected(node, redirects) if redirects else node
 
     def _simple(self) -> Node:
-        if self._accept("coproc") or self._peek() in _CLOSERS:
+        if self._peek() in _CLOSERS or self._accept("coproc"):
             self._unexpected()
         command = Simple([], [], [])
         while not isinstance(token := self._tokens[self._at], str):

@@ -22,6 +22,7 @@ from approval.shell.values import FETCHED, UNKNOWN_STREAM, Arg, Stream, Surround
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 _ROUNDS_UNROLLED = 256
+_NO_WORD = Arg("")
 _is_fetched = attrgetter("fetched")
 
 
@@ -111,7 +112,7 @@ class Interpreter(Flow):
     def _in_one_folder(self, node: Node, state: State, stdin: Stream) -> Outcome:
         (folder,) = state.folders
         outer = self._shells[-1] if self._shells else None
-        call = Invocation(self, Draft(), Arg(""), [], folder and self._real(folder), stdin)
+        call = Invocation(self, Draft(), _NO_WORD, [], folder and self._real(folder), stdin)
         call.inherited = tuple(state.values)
         if outer:
             call.wrappers = outer.wrappers + f"{outer.word.text} " * outer.foreign
@@ -122,7 +123,7 @@ class Interpreter(Flow):
                 expander.scalar(word)
             self._keep_if_notable(call.draft)
             return state, state
-        assert isinstance(node, syntax.Simple | syntax.Redirected)
+        assert isinstance(node, (syntax.Simple, syntax.Redirected))
         surely_runs = not node.redirects or redirect_input(call, node.redirects, expander)
         if isinstance(node, syntax.Redirected):
             call.draft.text = " ".join(

@@ -131,7 +131,7 @@ class Invocation:
                 self.reads(arg)
             elif not arg.known:
                 self.draft.uncertain(f"{code(arg.text[:80])} is not known beforehand")
-            if _URL.search(arg.text):
+            if "://" in arg.text and _URL.search(arg.text):
                 self.network()
             whole = arg.text.rpartition("=")[2] if arg.text.startswith("-") else arg.text
             self._name(whole, is_whole=arg.known)
@@ -148,7 +148,8 @@ class Invocation:
     def opaque(self, why: str = "") -> None:
         """It runs code that analysis cannot see into."""
         self.shell.notes.runs_unknown_code = True
-        self.draft.not_proved(why or f"{code(self.name[:80])} runs code that cannot be analysed")
+        if not self.draft.unproven:
+            self.draft.unproven = why or f"{code(self.name[:80])} runs code that cannot be analysed"
         if self.cwd is None:
             self.draft.uncertain("its folder is not known")
         elif not self.elsewhere:
@@ -281,7 +282,7 @@ class Invocation:
             self.draft.uncertain(f"{code(folder)} is too large to check for secrets")
 
     def _change(self, op: Op, arg: Arg, recursive: bool) -> None:
-        self.draft.not_proved(f"it {op}s {code(arg.text[:80])}")
+        self.draft.unproven = self.draft.unproven or f"it {op}s {code(arg.text[:80])}"
         if arg.known and not arg.text:
             return
         if recursive or arg.listing:

@@ -7,10 +7,14 @@ MAX_STAGES = 256
 MAX_WORDS = 16384
 MAX_DEPTH = 64
 MAX_SHELLS = 8
+TOO_SLOW = "it is too complex to analyse in time"
 
 # Processor time, so that a busy machine does not change a verdict.
 _SECONDS = 0.14
 _DISK_SECONDS = 0.10
+_PARSE_SECONDS = 0.07
+# The processor's clock costs a system call, and most commands are done before it matters.
+_UNTIMED_SECONDS = 0.002
 
 
 class OverLimit(Exception):
@@ -19,17 +23,19 @@ class OverLimit(Exception):
 
 class Budget:
     def __init__(self) -> None:
-        self._start = time.thread_time()
+        self._untimed_until = time.monotonic() + _UNTIMED_SECONDS
+        self._start: float | None = None
         self._ticks = 0
 
     @property
-    def is_spent(self) -> bool:
-        return time.thread_time() - self._start > _SECONDS
+    def has_time_to_parse(self) -> bool:
+        """tree-sitter, once stopped, may need as long again to wind up."""
+        return self._spent() < _PARSE_SECONDS
 
     @property
     def has_time_for_disk(self) -> bool:
         """Past this, a glob or a folder is left unresolved, and the analysis goes on."""
-        return time.thread_time() - self._start < _DISK_SECONDS
+        return self._spent() < _DISK_SECONDS
 
     def tick(self) -> None:
         self._ticks += 1
@@ -42,5 +48,12 @@ class Budget:
             self.check()
 
     def check(self) -> None:
-        if self.is_spent:
-            raise OverLimit("it is too complex to analyse in time")
+        if self._spent() > _SECONDS:
+            raise OverLimit(TOO_SLOW)
+
+    def _spent(self) -> float:
+        if self._start is None:
+            if time.monotonic() < self._untimed_until:
+                return 0
+            self._start = time.thread_time()
+        return time.thread_time() - self._start

@@ -6,7 +6,7 @@ import tree_sitter
 import tree_sitter_bash
 
 from approval.shell.grammar import Grammar
-from approval.shell.limits import MAX_DEPTH, Budget, OverLimit
+from approval.shell.limits import MAX_DEPTH, TOO_SLOW, Budget, OverLimit
 from approval.shell.syntax import Node
 from approval.shell.tokens import Tokenizer
 
@@ -66,8 +66,9 @@ class Parser:
 
         def read(offset: int, _: object) -> bytes:
             # An early end of input stops the scanner too, which never reports its progress.
-            return b"" if self.budget.is_spent else source[offset : offset + _READ_BYTES]
+            return source[offset : offset + _READ_BYTES] if self.budget.has_time_to_parse else b""
 
         tree = parser.parse(read)
-        self.budget.check()
+        if not self.budget.has_time_to_parse:
+            raise OverLimit(TOO_SLOW)
         return tree

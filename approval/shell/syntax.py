@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+CONTROL = frozenset([";", "&", "&&", "||", "|", "|&", "(", ")", ";;", ";&", ";;&"])
+
 
 @dataclass(slots=True)
 class Literal:

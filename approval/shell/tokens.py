@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node as TreeNode
 
 from approval.shell.quoting import PartReader
-from approval.shell.syntax import Literal, Part, Redirect, Token, Word
+from approval.shell.syntax import CONTROL, Literal, Part, Redirect, Token, Word
 
 if TYPE_CHECKING:
     from approval.shell.parser import Parser
 
-_CONTROL = frozenset([";", "&", "&&", "||", "|", "|&", "(", ")", ";;", ";&", ";;&"])
 _REDIRECTS = frozenset(["<", ">", ">>", ">|", "&>", "&>>", "<&", ">&", "<&-", ">&-", "<<<"])
 _HEREDOCS = frozenset(["<<", "<<-"])
-_OPERATORS = _CONTROL | _REDIRECTS | _HEREDOCS
+_OPERATORS = CONTROL | _REDIRECTS | _HEREDOCS
 # Two operators that touch at these characters are one operator to bash.
 _FUSING = frozenset([";;", ";&", "&&", "&>", "||", "|&", "((", "<<", "<>", "<&", "<(", ">>", ">&"])
 _WHOLE_PIECES = frozenset(
@@ -61,7 +60,8 @@ class Tokenizer:
             if kind in _GROUPS:
                 pending += node.children[::-1]
             elif (
-                kind == "word"
+                kind in ("word", "number")
+                and not node.child_count
                 and (not self._word or source[self._at : self._at + 1] == b" ")
                 and (whole := _WHOLE_WORD.match(source, self._at))
                 and whole.span(1) == node.byte_range
@@ -76,7 +76,8 @@ class Tokenizer:
             else:
                 self._parser.doubt(f"syntax of the kind {kind}")
                 pending += node.children[::-1]
-        self._skip_to(end)
+        if self._at != end:
+            self._skip_to(end)
         self._end_word()
         if self._heredocs or self._at != end:
             self._parser.doubt("a here-document with no end")
@@ -104,11 +105,11 @@ class Tokenizer:
                 self._parser.doubt("a comment inside a word")
         elif kind == "heredoc_start":
             self._open_heredoc(text.decode(errors="replace"))
+        elif kind in _OPERATORS and kind.encode() == text:
+            self._add_operator(kind)
         elif _PLAIN.fullmatch(text):
             plain = text.decode()
             self._extend(plain, [Literal(plain, False)])
-        elif kind in _OPERATORS and kind.encode() == text:
-            self._add_operator(kind)
         else:
             if text[:1] == b"#" and not self._word:
                 self._parser.doubt("a comment taken for a word")
@@ -150,11 +151,11 @@ class Tokenizer:
         if self._word and operator[0] in "<>":
             if self._word.source.isascii() and self._word.source.isdigit():
                 descriptor, self._word = self._word.source, None
-            elif re.fullmatch(r"\{.*\}", self._word.source, re.DOTALL):
+            elif self._word.source.startswith("{") and self._word.source.endswith("}"):
                 self._parser.doubt("a descriptor kept in a variable")
         self._end_word()
         self._operator = operator
-        self._tokens.append(operator if operator in _CONTROL else Redirect(operator, descriptor))
+        self._tokens.append(operator if operator in CONTROL else Redirect(operator, descriptor))
 
     def _skip_to(self, offset: int) -> None:
         gap = self._source[self._at : offset]
