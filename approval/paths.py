@@ -17,6 +17,11 @@ def resolve(
         raise PathError("the path is empty")
     if "\0" in path:
         raise PathError("the path holds a NUL character")
+    if cwd_is_real and "/" not in path and path not in (".", "..") and cwd not in ("/", "/dev"):
+        # The commonest case: one name, in a folder that is already resolved.
+        spelled = f"{cwd}/{path}"
+        if op is Op.DELETE or not _is_link(spelled):
+            return Access(op, spelled, spelled, recursive)
     joined = path if path[0] == "/" else f"{cwd.rstrip('/')}/{path}"
     spelled = "/" + os.path.normpath(joined).lstrip("/")
     start, names = (cwd.rstrip("/"), path) if cwd_is_real and path[0] != "/" else ("", joined)

@@ -34,10 +34,12 @@ def rules_above(root: str) -> Rules:
         folder = os.path.dirname(folder)
         rules = rules_in(folder, ".gitignore") + rules
     rules = rules_in(folder, os.path.join(repository.common_dir, "info/exclude")) + rules
+    if root == repository.checkout:
+        return rules
     # Someone who asks for an ignored folder by name wants to see inside it.
     asked_for = root.rstrip("/") + "/"
     ignored = any(spec.match_file(asked_for.removeprefix(prefix)) for prefix, spec in rules)
-    return () if ignored and root != repository.checkout else rules
+    return () if ignored else rules
 
 
 def rules_in(folder: str, name: str) -> Rules:

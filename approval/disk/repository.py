@@ -18,7 +18,7 @@ def find_repository(folder: str) -> Repository | None:
         if folder == "/":
             return None
         folder = os.path.dirname(folder)
-    return Repository(folder, _shared_with(marker) or marker)
+    return Repository(folder, marker if os.path.isdir(marker) else _shared_with(marker) or marker)
 
 
 def _shared_with(marker: str) -> str | None:

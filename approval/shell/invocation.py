@@ -135,7 +135,8 @@ class Invocation:
                 self.network()
             whole = arg.text.rpartition("=")[2] if arg.text.startswith("-") else arg.text
             self._name(whole, is_whole=arg.known)
-            self.names_in(arg.text)
+            if whole != arg.text or not _PATH_IN_TEXT.fullmatch(whole):
+                self.names_in(arg.text)
 
     def names_in(self, text: str) -> None:
         if "." not in text and "/" not in text:
@@ -326,13 +327,11 @@ class Invocation:
             return
         # Only a real path counts, or else every `user.key` and `/api/users` would.
         exists = os.access(access.path, os.F_OK, follow_symlinks=False)
-        if is_whole:
+        counts = ".musepi" in text or (exists and (is_whole or not os.path.isdir(access.path)))
+        if not counts and text[0] in "./":
+            counts = "/." in f"/{text}" and sensitive.is_secret(text)
+        if not counts and is_whole:
             top = "/" + access.path.split("/")[1]
-            counts = exists or ("/" in text and os.path.exists(top)) or text.startswith(".")
-        else:
-            counts = ".musepi" in text or (exists and not os.path.isdir(access.path))
-            counts = counts or (
-                text[0] in "./" and "/." in f"/{text}" and sensitive.is_secret(text)
-            )
+            counts = text[0] == "." or ("/" in text and os.access(top, os.F_OK))
         if counts and access not in self.draft.accesses[-_NAMES_CHECKED:]:
             self.draft.accesses.append(access)

@@ -58,7 +58,7 @@ class Tokenizer:
             node = pending.pop()
             kind = node.type
             if kind in _GROUPS:
-                pending += node.children[::-1]
+                pending += reversed(node.children)
             elif (
                 kind in ("word", "number")
                 and not node.child_count
@@ -75,7 +75,7 @@ class Tokenizer:
                 self._leaf(node, kind)
             else:
                 self._parser.doubt(f"syntax of the kind {kind}")
-                pending += node.children[::-1]
+                pending += reversed(node.children)
         if self._at != end:
             self._skip_to(end)
         self._end_word()
