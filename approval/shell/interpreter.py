@@ -161,7 +161,7 @@ class Interpreter(Flow):
             assert found
             expander.values = after.values
             name, value = found[1], expander.scalar(assignment, skip=found.end())
-            value = replace(value, known=False, prefix="") if found[2] else value
+            value = Arg(value.text, known=False, fetched=value.fetched) if found[2] else value
             if not words:
                 after = assign(after, name, value, draft, self.surroundings)
             elif not (name == "IFS" and words[0].text == "read" and value.known and not value.text):

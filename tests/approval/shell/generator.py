@@ -48,6 +48,7 @@ _GRAMMAR = {
         "x=<word>", "x=<file>", "x=.env", "x=a.txt", "x=<trap>", "x+=<file>", "y=<text>", "x=1",
         "cd <word>", "cd src", "cd ..", "cd -", "pushd src", "unset x", "read x <<< <file>",
         "export x=<file>", "IFS=t", "set -u", "set -e", "x=(<file>)", "break", "exit", "wait -p x",
+        "x=.env; x+=<word>; cat $x", "x=$(<finder>); <state>; cat $x",
         "x=.env\n<abort>; x=a.txt\ncat $x", "x=.env; <state> <redirect>; cat $x",
     ],
     "abort": [": <text>", ": $((<sum>))", "exit 1 2", "for y in 1; do break 1 2; done", "<reader>"],

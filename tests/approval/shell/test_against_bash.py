@@ -30,6 +30,7 @@ MISLEADING = [
     "grep -l x 'a .env b' |& xargs cat",
     "uniq $(find . -name '*.txt')",
     "cat .env$(printf -x)",
+    "x=.env; x+=$(find src -name missing); cat $x",
     "echo .env | xargs -I{} -L1 cat",
     "find src -name missing | xargs grep -r KEY",
     "grep -v -e $(find src -name missing) -e .env",
