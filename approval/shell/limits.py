@@ -10,9 +10,9 @@ MAX_SHELLS = 8
 TOO_SLOW = "it is too complex to analyse in time"
 
 # Processor time, so that a busy machine does not change a verdict.
-_SECONDS = 0.14
-_DISK_SECONDS = 0.10
-_PARSE_SECONDS = 0.07
+_SECONDS = 0.11
+_DISK_SECONDS = 0.08
+_PARSE_SECONDS = 0.05
 # The processor's clock costs a system call, and most commands are done before it matters.
 _UNTIMED_SECONDS = 0.002
 

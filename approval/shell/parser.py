@@ -1,18 +1,22 @@
 """Text to syntax. tree-sitter finds the tokens, and is believed about nothing else."""
 
 from functools import cache
+from itertools import count
 
 import tree_sitter
 import tree_sitter_bash
 
 from approval.shell.grammar import Grammar
-from approval.shell.limits import MAX_DEPTH, TOO_SLOW, Budget, OverLimit
+from approval.shell.limits import MAX_DEPTH, MAX_STAGES, TOO_SLOW, Budget, OverLimit
 from approval.shell.syntax import Node
 from approval.shell.tokens import Tokenizer
 
 # Below this size even tree-sitter's worst case is quick.
 _UNTIMED_BYTES = 512
 _READ_BYTES = 256
+# An error after a pipeline costs tree-sitter the square of its length, and cannot be interrupted.
+# This many progress reports come before 800 stages; bars in a quote or a here-document cause none.
+_PIPELINE_REPORTS = 100
 
 
 @cache
@@ -68,7 +72,16 @@ class Parser:
             # An early end of input stops the scanner too, which never reports its progress.
             return source[offset : offset + _READ_BYTES] if self.budget.has_time_to_parse else b""
 
-        tree = parser.parse(read)
+        reports, has_many_bars = count(), source.count(b"|") > 2 * MAX_STAGES
+
+        def must_stop(*_: object) -> bool:
+            is_too_long = has_many_bars and next(reports) > _PIPELINE_REPORTS
+            return is_too_long or not self.budget.has_time_to_parse
+
+        try:
+            tree = parser.parse(read, progress_callback=must_stop)
+        except ValueError:
+            raise OverLimit(TOO_SLOW) from None
         if not self.budget.has_time_to_parse:
             raise OverLimit(TOO_SLOW)
         return tree

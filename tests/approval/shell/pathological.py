@@ -10,6 +10,8 @@ _SHAPES = [
     *(("echo ", unit) for unit in ["[", "]", "{", "}", "{a,", "{a,b}", "*", "*/", "?", "[a", "~"]),
     *(("echo ", unit) for unit in ["${", "$[", "$((", "$'", "<", ">a ", "é", "a=", "{..", "#"]),
     *(("", unit) for unit in [")", "\n", ";", "!", "! ", "a=1 ", "[[ ", "[ ", "<<a ", "#\n", "|"]),
+    *(("", unit) for unit in ["a|", "a&&", "a|(", "{ ", "a=(", "if a;then ", "case a in a)", "a&"]),
+    *(("[[ ", unit) for unit in ["a||", "a&&", "! ", "(", "a == "]),
     *(("cat ", unit) for unit in ["a/", "../", "a ", "src ", "*/../", "*.md ", "=.env."]),
     *(("cat <<E\n", unit, "\nE") for unit in ["a\n", "$a", "$(", "`", "\\", "${a", "$((1"]),
     *(('echo "', unit, '"') for unit in ["$a", "${a}", "\\a", "$((1))", "${a:-"]),
@@ -38,6 +40,8 @@ WITHIN_LIMITS = {
         for size in (12, 127)
     },
     "a pipeline of 256": " | ".join(["cat"] * 256),
+    "a pipeline of 700 with no end": "a|" * 700,
+    "4,000 files": "rm -rf " + " ".join(f"f{number}" for number in range(4000)),
     "256 cd": "; ".join(["cd src", "cd a", "cd .."] * 85),
     "256 here-documents": "cat <<E\n$a\nE\n" * 256,
     "256 searches": "grep -r x .; " * 256,

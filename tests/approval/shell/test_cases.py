@@ -60,6 +60,10 @@ def test_a_command_beyond_the_limits_is_refused(project, name):
     assert project.kind(BEYOND_LIMITS[name]) == "refused"
 
 
+def test_a_long_table_in_a_here_document_is_no_pipeline(project):
+    assert project.kind("cat <<'E'\n" + "| a | b |\n" * 2000 + "E") == "inspect"
+
+
 @example("ls [z-a]")
 @example("cd <(ls); ls")
 @given(st.text() | st.text("ac $(){}[]<>|&;'\"`\\\n#=*~-/\0\ud800é"))
