@@ -11,7 +11,7 @@ from approval.shell.syntax import Arithmetic, Literal, Murky, Part, Substitution
 if TYPE_CHECKING:
     from approval.shell.parser import Parser
 
-_UNQUOTED = re.compile(r"""(?:[^ \t\n|&;()<>'"`$\\]|\\.)*\$?""", re.DOTALL)
+_UNQUOTED = re.compile(r"""(?:[^ \t\n|&;()<>'"`$\\]++|\\.)*+\$?""", re.DOTALL)
 _SIMPLE_VARIABLE = re.compile(rb"\$([A-Za-z_]\w*|[0-9@*#?$!-])")
 # Only forms that cannot fail, since after a failure bash skips the rest of the line.
 _BRACED_VARIABLE = re.compile(
@@ -45,19 +45,19 @@ class PartReader:
             inner = {child.end_byte: child for child in node.children}
             return self.quoted(start + 1, end - 1, inner, b'$`\\"')
         if _UNQUOTED.fullmatch(text):
-            if "\\" not in text:
-                return [Literal(text, False)]
-            return [
-                Literal(piece[1:].replace("\n", ""), True)
-                if piece[0] == "\\"
-                else Literal(piece, False)
-                for piece in re.findall(r"\\.|[^\\]+", text, re.DOTALL)
-                if piece != "\\\n"
-            ]
+            return self._unquoted(text) if "\\" in text else [Literal(text, False)]
         if ansi := _ANSI_C.fullmatch(text):
             return [Literal(_ANSI_ESCAPE.sub(self._ansi_escape, ansi[1]), True)]
         part, after = self._expansion(start, end, {end: node}, quoted=False)
         return [part if after == end else self._murky(start, end)]
+
+    def _unquoted(self, text: str) -> list[Part]:
+        parts: list[Part] = []
+        for piece in re.findall(r"\\.|[^\\]+", text, re.DOTALL):
+            self._parser.budget.tick()
+            if piece != "\\\n":
+                parts.append(Literal(piece[1], True) if piece[0] == "\\" else Literal(piece, False))
+        return parts
 
     def quoted(self, at: int, end: int, nodes: dict[int, TreeNode], escapes: bytes) -> list[Part]:
         """The inside of double quotes or of a here-document. `nodes` is keyed by end offset."""
