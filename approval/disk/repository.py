@@ -20,7 +20,7 @@ def find_repository(folder: str) -> Repository | None:
         if folder == "/":
             return None
         folder = os.path.dirname(folder)
-    common = _shared_with(marker)
+    common = None if os.path.isdir(marker) else _shared_with(marker)
     return Repository(folder, common or marker, (common and _pointer(marker, "gitdir: ")) or marker)
 
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 
 from approval.display import code
 from approval.programs.options import Options, as_text, parse
@@ -38,7 +38,10 @@ class Plain:
         if options.unlisted:
             unsafe(call, options.unlisted)
         for at, operand in enumerate(options.operands if self.roles else ()):
-            self.roles[min(at, len(self.roles) - 1)](call, operand)
+            roles = self.roles[at:] or self.roles[-1:]
+            # What stands for many words fills the later places too.
+            for role in roles if operand.spreads else roles[:1]:
+                role(call, operand)
         if self.passes_lines is not None and call.stdin.listing and not options.operands:
             pass_lines(call, options, self.passes_lines)
         if self.then:
@@ -47,7 +50,7 @@ class Plain:
 
 def pass_lines(call: Invocation, options: Options, flags: str) -> None:
     if call.stdin.listing and options.flags.keys() <= set(flags.split()):
-        call.stdout = Stream(listing=replace(call.stdin.listing, is_everything=False))
+        call.stdout = Stream(listing=call.stdin.listing._replace(is_everything=False))
 
 
 def harmless(call: Invocation) -> None:
@@ -99,11 +102,18 @@ class Opaque:
         self.read_signs(call)
         self._narrow_grant(call)
 
+    @cached_property
+    def _has_signs(self) -> bool:
+        reaches = self.network is not None or self.outside is not None
+        return reaches or bool(self.irreversible or self.critical or self.secret)
+
     def read_signs(self, call: Invocation) -> None:
+        if not self._has_signs:
+            return
         words = " ".join([*call.texts, call.stdin.text or ""]).strip()
-        if self.network is not None and _shows(self.network, words):
+        if self.network is not None and _shows(call, self.network, words):
             call.network()
-        if self.outside is not None and _shows(self.outside, words):
+        if self.outside is not None and _shows(call, self.outside, words):
             call.outside(f"{code(call.name)} changes things outside the workspace")
         for signs, report in (
             (self.irreversible, call.irreversible),
@@ -111,7 +121,7 @@ class Opaque:
             (self.secret, call.secret),
         ):
             for pattern, what in signs.items():
-                if _shows(pattern, words):
+                if _shows(call, pattern, words):
                     report(what)
 
     def _narrow_grant(self, call: Invocation) -> None:
@@ -129,11 +139,18 @@ class Opaque:
 
 ALL_WORDS = 64
 ALWAYS = ""
+# Any start of a word. A bare `\S*` would be tried again from each comma in a long word.
+ANY_START = r"(?<!\S)\S*"
 
 
-def _shows(pattern: str, words: str) -> bool:
-    whole_words = rf"(?<![\w:./-])(?:{pattern})(?![\w:-])"
-    return not pattern or re.search(whole_words, words, re.IGNORECASE) is not None
+def _shows(call: Invocation, pattern: str, words: str) -> bool:
+    call.shell.budget.before_scanning(words)
+    return not pattern or _as_whole_words(pattern).search(words) is not None
+
+
+@cache
+def _as_whole_words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![\w:./-])(?:{pattern})(?![\w:-])", re.IGNORECASE)
 
 
 def near(*patterns: str) -> str:

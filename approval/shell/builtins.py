@@ -29,7 +29,7 @@ def assign(
         draft.not_proved(f"setting {code(name)} can change what programs do")
         draft.exact_only = True
     marks = {f"export {name}": value} if exported else {}
-    return replace(state, values={**state.values, name: value, **marks})
+    return State(state.folders, {**state.values, name: value, **marks})
 
 
 def _cd(call: Invocation, state: State) -> Outcome:
@@ -40,6 +40,7 @@ def _cd(call: Invocation, state: State) -> Outcome:
     if call.texts == ["-"]:
         target = state.values.get("OLDPWD", target)
     is_plain = len(args) < 2 and target.known and target.text[:1] not in ("", "-", "+")
+    is_plain = is_plain and "\0" not in target.text and len(target.text) + len(folder or "") < 4096
     if not is_plain or "CDPATH" in state.values or (folder is None and target.text[0] != "/"):
         call.draft.uncertain("the folder that it moves to is not known")
         return replace(state, folders=UNKNOWN_FOLDER), state
@@ -68,6 +69,7 @@ def _declare(call: Invocation, state: State) -> Outcome:
     if call.name != "export":
         call.draft.uncertain(f"{code(call.name)} can make a variable run code")
     for arg in call.args:
+        call.shell.budget.tick()
         found = ASSIGNMENT.match(arg.text if arg.known else arg.prefix)
         if found is None or found[2]:
             call.draft.uncertain(f"{code(arg.text[:80])} is not a plain assignment")
@@ -79,6 +81,7 @@ def _declare(call: Invocation, state: State) -> Outcome:
 
 def _unset(call: Invocation, state: State) -> Outcome:
     for arg in call.args:
+        call.shell.budget.tick()
         if not (arg.known and ASSIGNMENT.fullmatch(arg.text + "=")):
             call.draft.uncertain(f"{code(arg.text[:80])} is not a plain name")
         state = assign(state, arg.text, Arg("", known=False), call.draft, call.shell.surroundings)
@@ -88,6 +91,7 @@ def _unset(call: Invocation, state: State) -> Outcome:
 def _read(call: Invocation, state: State) -> Outcome:
     words = call.texts
     while words[:1] == ["-r"] or words[:2] == ["-d", ""]:
+        call.shell.budget.tick()
         words = words[1 if words[0] == "-r" else 2 :]
     are_names = all(ASSIGNMENT.fullmatch(word + "=") for word in words)
     if not (are_names and all(arg.known for arg in call.args)):
@@ -95,6 +99,7 @@ def _read(call: Invocation, state: State) -> Outcome:
     is_whole_line = len(words) == 1
     listing = call.stdin.listing if is_whole_line else None
     for name in words:
+        call.shell.budget.tick()
         value = Arg(f"${name}", known=False, listing=listing, fetched=call.stdin.fetched)
         state = assign(state, name, value, call.draft, call.shell.surroundings)
     return state, state

@@ -6,6 +6,8 @@ import re
 from approval.shell.limits import Budget
 
 _MAX_BRACES = 1024
+_MAX_CHARS = 256 * 1024
+_MAX_PATH = 4096
 _MAX_MATCHES = 4096
 _SPECIAL = re.compile(r"[\\*?\[\]{},~ \t\n]")
 _WILDCARD = re.compile(r"(?:[^\\*?\[]|\\.)*+(?:[*?]|\[.+\])", re.DOTALL)
@@ -47,18 +49,22 @@ def expand_braces(pattern: str) -> list[str]:
         else:
             raise Unresolved
         between = pattern[at : group.start()]
-        if len(results) * len(choices) > _MAX_BRACES or re.search("[{}]", between):
+        count = len(results) * len(choices)
+        if count > _MAX_BRACES or count * len(pattern) > _MAX_CHARS or re.search("[{}]", between):
             raise Unresolved
         results = [start + between + choice for start in results for choice in choices]
         at = group.end()
     rest = re.sub(r"\\.", "", pattern[at:], flags=re.DOTALL)
-    if re.search(r"[{}]", rest) and (at or re.search(r"\{.*(,|\.\.).*\}", rest[:2000], re.DOTALL)):
+    inside_outermost = rest.partition("{")[2].rpartition("}")[0]
+    if re.search(r"[{}]", rest) and (at or "," in inside_outermost or ".." in inside_outermost):
         raise Unresolved
     return [start + pattern[at:] for start in results]
 
 
 def expand_glob(pattern: str, cwd: str, budget: Budget) -> list[str]:
     """The matches as bash would write them; none if nothing matches."""
+    if len(pattern) > _MAX_PATH:
+        raise Unresolved
     found = [""]
     components = pattern.split("/")
     for position, component in enumerate(components):
@@ -89,7 +95,11 @@ def _matcher(component: str) -> re.Pattern[str]:
     # Many stars make a regular expression crawl, and an odd bracket may mean anything.
     if elements is None or "[" in elements or sum(e[0] == "*" for e in elements) > 4:
         raise Unresolved
-    return re.compile("".join(map(_translate, elements)), re.DOTALL)
+    try:
+        return re.compile("".join(map(_translate, elements)), re.DOTALL)
+    except re.error:
+        # A range that runs backwards.
+        raise Unresolved from None
 
 
 def _translate(element: str) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from approval.shell.syntax import (
+    CONTROL,
     Branches,
     Chain,
     Expansions,
@@ -30,6 +31,8 @@ _CLOSERS = frozenset(
     ["then", "elif", "else", "fi", "do", "done", "esac", "}", ")", *_CASE_ENDS, ""]
 )
 _OPENERS = frozenset(["(", "{", "if", "for", "select", "while", "until", "case", "function"])
+_RESERVED = _CLOSERS | _OPENERS | {"!", "time", "[["}
+_SEPARATORS = CONTROL | {"\n"}
 
 
 class Grammar:
@@ -38,9 +41,15 @@ class Grammar:
     def __init__(self, parser: "Parser", tokens: list[Token]) -> None:
         self._parser = parser
         self._tokens = [*tokens, ""]
+        self._texts = [
+            t.source if isinstance(t, Word) else t if isinstance(t, str) else t.operator
+            for t in self._tokens
+        ]
         self._at = 0
 
     def script(self) -> Node:
+        if self._peek() not in _RESERVED and _SEPARATORS.isdisjoint(self._texts):
+            return self._simple()
         items = [(";", self._list())]
         while self._at < len(self._tokens) - 1:
             self._unexpected()
@@ -49,13 +58,10 @@ class Grammar:
         return Chain(items) if len(items) > 1 else items[0][1]
 
     def _peek(self) -> str:
-        token = self._tokens[self._at]
-        if isinstance(token, str):
-            return token
-        return token.source if isinstance(token, Word) else token.operator
+        return self._texts[self._at]
 
     def _accept(self, *texts: str) -> bool:
-        found = self._peek() in texts
+        found = self._texts[self._at] in texts
         self._at += found
         return found
 
@@ -67,8 +73,8 @@ class Grammar:
         self._parser.doubt("syntax that does not parse")
 
     def _skip_lines(self) -> None:
-        while self._accept("\n"):
-            pass
+        while self._texts[self._at] == "\n":
+            self._at += 1
 
     def _words(self) -> list[Word]:
         words = []
@@ -109,7 +115,10 @@ class Grammar:
                 self._accept("-p")
                 self._accept("--")
         stages = [self._command()]
-        while self._accept("|", "|&"):
+        while (pipe := self._peek()) in ("|", "|&"):
+            self._at += 1
+            if pipe == "|&":
+                stages[-1] = Redirected(stages[-1], [Redirect(">&", "2", Word("1", [], "1"))])
             self._skip_lines()
             stages.append(self._command())
         node = Pipeline(stages) if len(stages) > 1 else stages[0]
@@ -117,7 +126,7 @@ class Grammar:
 
     def _command(self) -> Node:
         self._parser.budget.tick()
-        opener = self._peek()
+        opener = self._texts[self._at]
         if opener == "[[":
             node = self._conditional()
         elif opener in _OPENERS:
@@ -133,7 +142,7 @@ class Grammar:
         return Redirected(node, redirects) if redirects else node
 
     def _simple(self) -> Node:
-        if self._accept("coproc") or self._peek() in _CLOSERS:
+        if self._peek() in _CLOSERS or self._accept("coproc"):
             self._unexpected()
         command = Simple([], [], [])
         while not isinstance(token := self._tokens[self._at], str):

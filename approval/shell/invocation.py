@@ -23,7 +23,7 @@ _SOURCES = frozenset(["-", "/dev/null", "/dev/stdin", "/dev/zero", "/dev/urandom
 # What `<(...)` stands for. No real path holds a NUL.
 PIPE = "/dev/fd/\0"
 _URL = re.compile(r"(?:^|=)(?:https?|ftps?|ssh|git|wss?|s3|gs)://")
-_PATH_IN_TEXT = re.compile(r"[\w./~@+-]*[./][\w./~@+-]*")
+_PATH_IN_TEXT = re.compile(r"(?<![\w./~@+-])[\w~@+-]*+[./][\w./~@+-]*")
 _NAMES_CHECKED = 200
 
 
@@ -37,7 +37,7 @@ class Shell(Protocol):
 
 
 def spell(args: Iterable[Arg]) -> str:
-    return " ".join(shlex.quote(arg.text) if arg.known else arg.text for arg in args)
+    return " ".join([shlex.quote(arg.text) if arg.known else arg.text for arg in args])
 
 
 @dataclass(slots=True)
@@ -102,8 +102,10 @@ class Invocation:
         if arg.listing and arg.listing.cwd == self.cwd:
             for listed in arg.listing.sweeps:
                 whole = (
-                    replace(listed, follows_links=True) if sweep is None else Sweep(listed.folder)
+                    listed._replace(follows_links=True) if sweep is None else Sweep(listed.folder)
                 )
+                if AWKWARD_NAME.search(listed.folder):
+                    self.draft.uncertain(f"{code(listed.folder[:80])} may be taken for other words")
                 self._read(Arg(listed.folder), whole, names_matter=True)
         else:
             self._read(arg, sweep, names_matter=False)
@@ -129,13 +131,16 @@ class Invocation:
                 self.reads(arg)
             elif not arg.known:
                 self.draft.uncertain(f"{code(arg.text[:80])} is not known beforehand")
-            if _URL.search(arg.text):
+            if "://" in arg.text and _URL.search(arg.text):
                 self.network()
             whole = arg.text.rpartition("=")[2] if arg.text.startswith("-") else arg.text
             self._name(whole, is_whole=arg.known)
-            self.names_in(arg.text)
+            if whole != arg.text or not _PATH_IN_TEXT.fullmatch(whole):
+                self.names_in(arg.text)
 
     def names_in(self, text: str) -> None:
+        if "." not in text and "/" not in text:
+            return
         for found in list(dict.fromkeys(_PATH_IN_TEXT.findall(text[:65536])))[:_NAMES_CHECKED]:
             self._name(found, is_whole=False)
 
@@ -144,7 +149,8 @@ class Invocation:
     def opaque(self, why: str = "") -> None:
         """It runs code that analysis cannot see into."""
         self.shell.notes.runs_unknown_code = True
-        self.draft.not_proved(why or f"{code(self.name[:80])} runs code that cannot be analysed")
+        if not self.draft.unproven:
+            self.draft.unproven = why or f"{code(self.name[:80])} runs code that cannot be analysed"
         if self.cwd is None:
             self.draft.uncertain("its folder is not known")
         elif not self.elsewhere:
@@ -174,6 +180,7 @@ class Invocation:
 
     def sets(self, name: str, value: Arg) -> None:
         """It runs with this variable in its environment."""
+        self.shell.budget.tick()
         self.inherited += (name,)
         if not variables.is_harmless_to_export(name, value.text if value.known else None):
             self.wrappers += f"{name}={spell([value])} "
@@ -217,6 +224,7 @@ class Invocation:
             self.wrappers += spell([self.word, *own]) + " "
         self.word, self.args = words[0], list(words[1:])
         self.shell.dispatch(self)
+        self.stdout = self.stdout.or_nothing()
 
     def also_runs(self, words: Sequence[Arg], cwd: str | None) -> None:
         """It runs another command, which is a stage of its own."""
@@ -231,7 +239,7 @@ class Invocation:
         """It has a shell run `source`."""
         self.executes(Stream(fetched=source.fetched))
         if source.known:
-            self.stdout = self.shell.nested(self, source.text, arguments)
+            self.stdout = self.shell.nested(self, source.text, arguments).or_nothing()
         else:
             self.opaque()
             self.names([source])
@@ -275,7 +283,7 @@ class Invocation:
             self.draft.uncertain(f"{code(folder)} is too large to check for secrets")
 
     def _change(self, op: Op, arg: Arg, recursive: bool) -> None:
-        self.draft.not_proved(f"it {op}s {code(arg.text[:80])}")
+        self.draft.unproven = self.draft.unproven or f"it {op}s {code(arg.text[:80])}"
         if arg.known and not arg.text:
             return
         if recursive or arg.listing:
@@ -302,8 +310,8 @@ class Invocation:
             folders += [sweep.folder for sweep in arg.listing.sweeps]
         if not arg.known and arg.if_empty.startswith("/"):
             folders.append(arg.if_empty.rstrip("*") or "/")
-        home = os.path.realpath(self.shell.surroundings.environment.get("HOME", "/"))
         for folder in folders:
+            home = os.path.realpath(self.shell.surroundings.environment.get("HOME", "/"))
             found = self.locate(Op.WRITE, Arg(folder))
             if found and (found.path == home or sensitive.is_system_folder(found.path)):
                 when = " if a variable is empty" if not (arg.known or arg.listing) else ""
@@ -318,14 +326,12 @@ class Invocation:
         if access is None:
             return
         # Only a real path counts, or else every `user.key` and `/api/users` would.
-        exists = os.path.lexists(access.path)
-        if is_whole:
+        exists = os.access(access.path, os.F_OK, follow_symlinks=False)
+        counts = ".musepi" in text or (exists and (is_whole or not os.path.isdir(access.path)))
+        if not counts and text[0] in "./":
+            counts = "/." in f"/{text}" and sensitive.is_secret(text)
+        if not counts and is_whole:
             top = "/" + access.path.split("/")[1]
-            counts = exists or ("/" in text and os.path.exists(top)) or text.startswith(".")
-        else:
-            counts = ".musepi" in text or (exists and not os.path.isdir(access.path))
-            counts = counts or (
-                text[0] in "./" and "/." in f"/{text}" and sensitive.is_secret(text)
-            )
+            counts = text[0] == "." or ("/" in text and os.access(top, os.F_OK))
         if counts and access not in self.draft.accesses[-_NAMES_CHECKED:]:
             self.draft.accesses.append(access)

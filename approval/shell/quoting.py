@@ -11,11 +11,13 @@ from approval.shell.syntax import Arithmetic, Literal, Murky, Part, Substitution
 if TYPE_CHECKING:
     from approval.shell.parser import Parser
 
-_UNQUOTED = re.compile(r"""(?:[^ \t\n|&;()<>'"`$\\]|\\.)*\$?""", re.DOTALL)
+_UNQUOTED = re.compile(r"""(?:[^ \t\n|&;()<>'"`$\\]++|\\.)*+\$?""", re.DOTALL)
 _SIMPLE_VARIABLE = re.compile(rb"\$([A-Za-z_]\w*|[0-9@*#?$!-])")
+# Only forms that cannot fail, since after a failure bash skips the rest of the line.
 _BRACED_VARIABLE = re.compile(
-    rb"""\$\{ (\#?) ([A-Za-z_]\w* | \d+ | [@*\#?]) (
-        \[(?:\d+|[@*])\] | :\d+(?::\d+)? | (?: :?[-+?] | [\#%/^,] ) [^$`'"\\{}()<>\n]*
+    rb"""\$\{ (\#(?=[A-Za-z_]\w*(?:\[[@*]\])?\}))? ([A-Za-z_]\w* | \d+(?!\[) | [@*\#?](?=[}:])) (
+        \[(?:0|[1-9]\d{0,8}|[@*])\] | (?::(?:0|[1-9]\d{0,8})){1,2}
+      | (?: :?[-+?] | [\#%/^,] ) [^$`'"\\{}()<>\n]*
     )? \}""",
     re.VERBOSE,
 )
@@ -35,23 +37,27 @@ class PartReader:
     def piece(self, node: TreeNode, start: int, end: int) -> list[Part]:
         raw = self._source[start:end]
         text = raw.decode(errors="replace")
-        if re.fullmatch(r"'[^']*'", text):
+        if text[0] == "'" and text.find("'", 1) == len(text) - 1:
             return [Literal(text[1:-1], True)]
         if node.type == "string" and len(text) > 1 and text[0] == text[-1] == '"':
+            if not _SPECIAL_IN_QUOTES.search(self._source, start + 1, end - 1):
+                return [Literal(text[1:-1], True)]
             inner = {child.end_byte: child for child in node.children}
             return self.quoted(start + 1, end - 1, inner, b'$`\\"')
         if _UNQUOTED.fullmatch(text):
-            return [
-                Literal(piece[1:].replace("\n", ""), True)
-                if piece[0] == "\\"
-                else Literal(piece, False)
-                for piece in re.findall(r"\\.|[^\\]+", text, re.DOTALL)
-                if piece != "\\\n"
-            ]
+            return self._unquoted(text) if "\\" in text else [Literal(text, False)]
         if ansi := _ANSI_C.fullmatch(text):
             return [Literal(_ANSI_ESCAPE.sub(self._ansi_escape, ansi[1]), True)]
         part, after = self._expansion(start, end, {end: node}, quoted=False)
         return [part if after == end else self._murky(start, end)]
+
+    def _unquoted(self, text: str) -> list[Part]:
+        parts: list[Part] = []
+        for piece in re.findall(r"\\.|[^\\]+", text, re.DOTALL):
+            self._parser.budget.tick()
+            if piece != "\\\n":
+                parts.append(Literal(piece[1], True) if piece[0] == "\\" else Literal(piece, False))
+        return parts
 
     def quoted(self, at: int, end: int, nodes: dict[int, TreeNode], escapes: bytes) -> list[Part]:
         """The inside of double quotes or of a here-document. `nodes` is keyed by end offset."""
@@ -87,7 +93,7 @@ class PartReader:
         if found := _SIMPLE_VARIABLE.match(source, at, end):
             return Variable(found[1].decode(), quoted), found.end()
         if found := _BRACED_VARIABLE.match(source, at, end):
-            modifier = (found[1] + (found[3] or b"")).decode(errors="replace")
+            modifier = ((found[1] or b"") + (found[3] or b"")).decode(errors="replace")
             return Variable(found[2].decode(), quoted, modifier), found.end()
         if found := _ARITHMETIC.match(source, at, end):
             return Arithmetic(found[1].decode()), found.end()
