@@ -1,6 +1,9 @@
 """What would become of a call. Nothing runs."""
 
-from typing import Any
+import sys
+from contextlib import redirect_stdout
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from acp_server.agent.judge import judge
 from acp_server.config.configuration import Configuration
@@ -10,6 +13,9 @@ from approval.call import Call, Finding, Risk, Stage
 from approval.display import code
 from approval.paths import PathError
 
+if TYPE_CHECKING:
+    from acp_server.tools.outside.local import LocalTools
+
 Report = dict[str, Any]
 
 
@@ -17,12 +23,41 @@ async def explain(
     tool: str, args: dict[str, Any], config: Configuration, context: Context
 ) -> Report:
     try:
-        if tool not in BUILT_IN:
-            raise ToolError(f"there is no tool {tool[:100]!r}")
-        call = (await BUILT_IN[tool].describe(BUILT_IN[tool].parse(args), context)).call
+        # What an author's code prints must not get into the report.
+        with redirect_stdout(sys.stderr):
+            call = await _describe(tool, args, config, context)
     except (ToolError, PathError) as error:
         return refusal(str(error), config)
     return _report(call, config)
+
+
+async def _describe(
+    name: str, args: dict[str, Any], config: Configuration, context: Context
+) -> Call:
+    if name.startswith("mcp__"):
+        # Every MCP tool is classified alike, so no server has to start.
+        from acp_server.tools.outside.mcp.tool import describe_mcp_call
+
+        server, gap, own_name = name.removeprefix("mcp__").partition("__")
+        if not gap:
+            raise ToolError("name an MCP tool as mcp__SERVER__TOOL")
+        return describe_mcp_call(name, server, own_name, args).call
+    tool = BUILT_IN.get(name) or _local_tools(config).tools.get(name)
+    if tool is None:
+        waiting = bool(config.project_tools) and not config.trusted
+        hint = "; the project's tools load only once it is trusted" * waiting
+        raise ToolError(f"there is no tool {name[:100]!r}{hint}")
+    return (await tool.describe(tool.parse(args), context)).call
+
+
+@lru_cache(maxsize=1)
+def _local_tools(config: Configuration) -> "LocalTools":
+    from acp_server.tools.outside.local import LocalTools
+
+    local = LocalTools(config)
+    for warning in local.warnings:
+        print(f"musepi: {warning}", file=sys.stderr)
+    return local
 
 
 def refusal(cause: str, config: Configuration) -> Report:

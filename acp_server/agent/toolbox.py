@@ -1,29 +1,109 @@
 """The tools that one session has. Opening a session imports this, so it stays light."""
 
+import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+
+import anyio
+import anyio.to_thread
 
 if TYPE_CHECKING:
     from acp_server.agent.session import Session
     from acp_server.tools.base import Tool
+    from acp_server.tools.outside.local import LocalTools
+    from acp_server.tools.outside.mcp.servers import Servers
 
 
 class Toolbox:
     def __init__(self, session: "Session") -> None:
         self._session = session
+        self._local: LocalTools | None = None
+        # Whether the project was trusted when the local tools were loaded; None before that.
+        self._loaded_trusted: bool | None = None
+        self._mcp: _McpTask | None = None
 
     def open(self, mcp_servers: Sequence[Any]) -> None:
         """Called as the session opens, with the servers as the client gave them. Never waits."""
         if mcp_servers:
-            self._session.config.warnings.append("MCP servers are not started by this version.")
+            self._mcp = _McpTask()
+            self._session.runtime.background.start_soon(self._mcp.run, self._session, mcp_servers)
 
     async def prepare(self) -> None:
         """Called before each turn that a model takes."""
+        session, config = self._session, self._session.config
+        if config.project_tools and not config.trusted:
+            from acp_server.agent.trust import offer_trust
+
+            async with session.asking:
+                await offer_trust(session)
+        if self._loaded_trusted != config.trusted:
+            self._local = await anyio.to_thread.run_sync(self._load_local, abandon_on_cancel=True)
+            self._loaded_trusted = config.trusted
+        if self._local:
+            session.warn_once(self._local.warnings)
+        if self._mcp:
+            session.warn_once(await self._mcp.wait())
 
     def current(self) -> dict[str, "Tool[Any]"]:
         from acp_server.tools.builtin import BUILT_IN
 
-        return dict(BUILT_IN)
+        tools = dict(BUILT_IN)
+        if self._local:
+            tools |= self._local.offered()
+        if self._mcp and self._mcp.servers:
+            tools |= self._mcp.servers.tools()
+        return tools
 
     async def aclose(self) -> None:
-        """Called as the session ends."""
+        """Called as the session ends. Returns when its servers are gone."""
+        if self._mcp:
+            await self._mcp.stop()
+
+    def _load_local(self) -> "LocalTools | None":
+        from acp_server.tools.outside.installed import installed_tools
+
+        config = self._session.config
+        if not (installed_tools() or config.home_tools or config.project_tools):
+            return None
+        from acp_server.tools.outside.local import LocalTools
+
+        return LocalTools(config)
+
+
+class _McpTask:
+    """Servers outlast turns, so they run in the background."""
+
+    def __init__(self) -> None:
+        self.servers: Servers | None = None
+        self._scope = anyio.CancelScope()
+        self._launched = anyio.Event()
+        self._ended = anyio.Event()
+        self._warnings: list[str] = []
+
+    async def run(self, session: "Session", given: Sequence[Any]) -> None:
+        try:
+            with self._scope:
+                await session.runtime.load_soon()
+                name = "acp_server.tools.outside.mcp.servers"
+                module = await anyio.to_thread.run_sync(importlib.import_module, name)
+                servers: Servers = module.Servers(given, session.config)
+                self.servers, self._warnings = servers, servers.warnings
+                self._launched.set()
+                await servers.serve()
+        except Exception as error:
+            # An exception in the background would end every session. Its text may hold a secret.
+            self._warnings.append(f"MCP servers are left out, after a `{type(error).__name__}`.")
+        finally:
+            self._launched.set()
+            self._ended.set()
+
+    async def wait(self) -> list[str]:
+        """Returns what there is to report."""
+        await self._launched.wait()
+        if self.servers:
+            await self.servers.wait()
+        return self._warnings
+
+    async def stop(self) -> None:
+        self._scope.cancel()
+        await self._ended.wait()

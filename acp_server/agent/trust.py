@@ -1,6 +1,7 @@
 """The one question that lets a project's settings loosen anything."""
 
 import json
+import os
 
 from acp_server.agent.aside import ask_aside
 from acp_server.agent.events import Card, Notice, SettingsChanged
@@ -16,11 +17,20 @@ _DECLINE = Choice("reject_once", "reject_once", "Do not trust")
 _FOR_GOOD = Choice("allow_always", "allow_always", "Always trust these settings")
 
 
+def project_source(config: Configuration) -> str:
+    return os.path.dirname(config.project_file) if config.project_tools else config.project_file
+
+
 def project_changes(config: Configuration) -> str:
-    return "\n".join(
+    lines = [
         display.one_line(f"{dotted(entry.key)}: {json.dumps(entry.value, ensure_ascii=False)}")
         for entry in config.project_entries
-    )
+    ]
+    for file in config.project_tools:
+        text = file.trouble or file.data.decode("utf-8-sig", errors="replace")
+        lines.append(display.one_line(f"tools/{file.name}/tools.json:"))
+        lines += [f"  {display.visible(line)}" for line in text.replace("\r\n", "\n").split("\n")]
+    return "\n".join(lines)
 
 
 async def offer_trust(session: Session) -> None:
@@ -28,7 +38,7 @@ async def offer_trust(session: Session) -> None:
     config, frontend = session.config, session.frontend
     if config.trusted or session.trust_declined:
         return
-    changes, file = project_changes(config), display.code(config.project_file)
+    changes, file = project_changes(config), display.code(project_source(config))
     if not display.fits(changes):
         session.trust_declined = True
         frontend.emit(Notice(f"{file} is too long to show here. `musepi trust` lists it all."))
@@ -38,8 +48,8 @@ async def offer_trust(session: Session) -> None:
         "trust",
         "other",
         "Trust this project's settings?",
-        {"path": config.project_file, "settings": changes.split("\n")},
-        (config.project_file,),
+        {"path": project_source(config), "settings": changes.split("\n")},
+        (project_source(config),),
     )
     paragraphs = (
         f"Trust this project's settings? Until you do, {file} can only make musepi stricter.",

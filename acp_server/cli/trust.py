@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from acp_server.agent.trust import project_changes
+from acp_server.agent.trust import project_changes, project_source
 from acp_server.cli import flags
 from acp_server.cli.exit_codes import Exit
 from acp_server.config.configuration import Configuration, Launch
@@ -18,10 +18,10 @@ def main(args: Namespace) -> Exit:
         print(f"{one_line(folder)} {'is no longer' if was_trusted else 'was not'} trusted.")
         return Exit.DONE
     config = Configuration(Launch(), folder)
-    if not config.project_entries:
+    if not config.needs_trust:
         print(f"Nothing to trust: {one_line(config.project_file)} sets nothing.")
         return Exit.DONE
     config.trust(lasting=True)
-    print(f"Trusted {one_line(config.project_file)} until it changes. It sets:")
+    print(f"Trusted {one_line(project_source(config))} until it changes. It sets:")
     print(project_changes(config))
     return Exit.DONE

@@ -19,6 +19,7 @@ from acp_server.config.locations import AgentFolder, project_config
 from acp_server.config.models import Catalogue
 from acp_server.config.policy import policy_from
 from acp_server.config.settings import Settings
+from acp_server.config.tool_files import digest_with_tools, read_tool_files
 from acp_server.config.trust import ProjectTrust
 from acp_server.host.environment import child_environment
 from acp_server.host.store import StoreError
@@ -59,7 +60,9 @@ class Configuration:
         self._picked: dict[Key, Entry] = {}
 
         project = _load(self.project_file)
-        self._digest = project.digest
+        self.home_tools = read_tool_files(self.folder.file("tools"))
+        self.project_tools = read_tool_files(os.path.join(cwd, ".musepi", "tools"), project=cwd)
+        self._digest = digest_with_tools(project.digest, self.project_tools)
         self._project = read_layer(project, Origin.PROJECT, cwd)
         self._layers = [
             defaults(),
@@ -69,7 +72,7 @@ class Configuration:
             Layer(list(launch.flags)),
         ]
         self.warnings = [warning for layer in self._layers for warning in layer.warnings]
-        self.trusted = not self._project.entries or launch.trust_project or self._was_trusted()
+        self.trusted = not self.needs_trust or launch.trust_project or self._was_trusted()
         self._add_up()
 
     @property
@@ -101,6 +104,10 @@ class Configuration:
     @property
     def project_entries(self) -> list[Entry]:
         return self._project.entries
+
+    @property
+    def needs_trust(self) -> bool:
+        return bool(self._project.entries or self.project_tools)
 
     def trust(self, *, lasting: bool) -> None:
         self.trusted = True
@@ -146,6 +153,8 @@ class Configuration:
         merged = Merged(layers)
         settings = merged.settings
         guarded = (*self.folder.policy_files, self.project_file, *self._launch.overlays)
+        guarded += (self.folder.file("tools"), *(file.folder for file in self.home_tools))
+        guarded += tuple(file.path for file in self.home_tools + self.project_tools)
         workspace = Workspace(
             roots=tuple(map(os.path.realpath, self.roots)),
             home=os.path.realpath(os.path.expanduser("~")),

@@ -130,11 +130,19 @@ class Tirith(StrictSection):
     fail_open: bool = False
 
 
+class ExternalToolApproval(StrictSection):
+    """Whose word counts where a tools.json says `approval: always`."""
+
+    home: Annotated[Literal["author", "host"], AnyCase] = "author"
+    project: Annotated[Literal["author", "host"], AnyCase] = "host"
+
+
 class Settings(Section):
     model_roles: ModelRoles = Field(default_factory=ModelRoles)
     max_requests_per_turn: int = Field(default=200, ge=1)
     retry: Retry = Field(default_factory=Retry)
     tools: Tools = Field(default_factory=Tools)
+    external_tool_approval: ExternalToolApproval = Field(default_factory=ExternalToolApproval)
     self_protection: SelfProtection = Field(default_factory=SelfProtection)
     rules: RuleLists = Field(default_factory=RuleLists)
     bash: Bash = Field(default_factory=Bash)

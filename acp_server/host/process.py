@@ -32,6 +32,7 @@ async def run_process(
     env: Mapping[str, str],
     on_output: Sink,
     on_errors: Sink | None = None,
+    stdin: int = subprocess.DEVNULL,
 ) -> int:
     """Returns the exit status, negative for a signal. stderr joins stdout unless it has
     its own sink. On exit or cancellation the whole process group is ended."""
@@ -44,7 +45,7 @@ async def run_process(
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
                     argv,
-                    stdin=subprocess.DEVNULL,
+                    stdin=stdin,
                     stdout=pipes[0][1],
                     stderr=pipes[-1][1],
                     cwd=cwd,

@@ -12,6 +12,7 @@ OURS = {
     "agentInfo": {"name": "musepi", "title": "musepi", "version": __version__},
     "agentCapabilities": {
         "loadSession": False,
+        "mcpCapabilities": {"http": True, "sse": False},
         "promptCapabilities": {"image": True, "embeddedContext": True},
         "sessionCapabilities": {"additionalDirectories": {}, "close": {}},
     },

@@ -1,0 +1,42 @@
+"""The public interface for tools written in Python. docs/extending.md has an example.
+
+A package names a `CustomTool` under the entry-point group `musepi.tools`.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from acp_server.tools.base import Args, Arguments, Result, ToolError
+from approval.call import Tier
+
+__all__ = ["Approval", "Arguments", "CustomTool", "Result", "Tier", "ToolError"]
+
+
+@dataclass(frozen=True)
+class Approval:
+    tier: Tier | str
+    # Shown in the question.
+    reason: str | None = None
+    # Asks whatever allows or grants exist, in every mode but yolo.
+    override: bool = False
+
+
+# A tier, an `Approval`, or a mapping with an `Approval`'s keys.
+Declared = Tier | str | Approval | Mapping[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CustomTool(Generic[Args]):
+    name: str
+    description: str
+    arguments: type[Args]
+    # Gets the arguments and the session's folder. The model reads a ToolError's message.
+    run: Callable[[Args, str], Awaitable[str | Result]]
+    # A function is called before any approval, and more than once: it must change nothing.
+    approval: Declared | Callable[[Args], Declared] = Tier.EXEC
+    # Extra lines for a question, as plain text. It must change nothing either.
+    details: Callable[[Args], str | Sequence[str] | None] | None = None
+    # The arguments that hold paths. They are fenced, and reach `run` resolved.
+    path_arguments: Sequence[str] = ()
+    in_plan: bool = False

@@ -1,0 +1,69 @@
+"""What calls to all outside tools have in common."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from acp_server.tools.base import Args, Arguments, Context, Description, Lane, Tool, ToolError
+from approval import display
+from approval.call import Access, Call, Op
+
+Json = dict[str, Any]
+
+
+class OutsideTool(Tool[Args]):
+    kind = "other"
+    # Any of them may change files, so they run one at a time, in the order they were called.
+    lane = Lane.EDIT
+
+
+class JsonArguments(Arguments):
+    """For tools that bring a JSON Schema instead of a model."""
+
+    values: Json
+
+    @classmethod
+    def of(cls, tool: str, raw: Json) -> "JsonArguments":
+        try:
+            json.dumps(raw, ensure_ascii=False, allow_nan=False).encode()
+        except ValueError:
+            cause = "they hold NaN, infinity or a lone surrogate"
+            raise ToolError(f"Invalid arguments for {tool}: {cause}") from None
+        return cls(values=raw)
+
+
+def offered_schema(schema: Json) -> Json:
+    """Providers reject a whole request over a schema whose top is not a plain object."""
+    unwelcome = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
+    kept = {key: value for key, value in schema.items() if key not in unwelcome}
+    return kept | {"type": "object", "properties": kept.get("properties") or {}}
+
+
+def fence(
+    values: Json, path_arguments: Sequence[str], op: Op, context: Context
+) -> tuple[Json, tuple[Access, ...]]:
+    """The values with their paths resolved, so that the tool gets the file that was judged."""
+    accesses: list[Access] = []
+
+    def resolved(name: str, value: object) -> object:
+        if isinstance(value, list):
+            return [resolved(name, item) for item in value]
+        if not isinstance(value, str):
+            raise ToolError(f"Invalid arguments: {name} must be a path or a list of paths")
+        accesses.append(context.locate(op, value))
+        return accesses[-1].path
+
+    paths = {n: resolved(n, values[n]) for n in path_arguments if values.get(n) is not None}
+    return values | paths, tuple(accesses)
+
+
+def description(call: Call, origin: str, values: Json, lines: Sequence[str] = ()) -> Description:
+    """`lines` are Markdown. The arguments are shown whole, or the call cannot be asked about."""
+    arguments = json.dumps(values, indent=2, ensure_ascii=False)
+    return Description(
+        replace(call, showable=display.fits(arguments) and display.fits("\n".join(lines))),
+        display.code(call.tool),
+        (*lines, f"Arguments:\n{display.block(arguments, 'json')}"),
+        origin=origin,
+    )

@@ -1,0 +1,9 @@
+"""Finding custom tools. Every first turn imports this, so it stays light."""
+
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+
+
+@cache
+def installed_tools() -> tuple[EntryPoint, ...]:
+    return tuple(sorted(entry_points(group="musepi.tools"), key=lambda e: (e.name, e.value)))

@@ -1,0 +1,80 @@
+"""The shape of tools.json."""
+
+from typing import Annotated, Any, Literal
+
+import json5
+from pydantic import BeforeValidator, Field
+
+from acp_server.config.document import ConfigError, Document
+from acp_server.config.settings import Text
+from acp_server.config.shapes import AnyCase, StrictSection
+from acp_server.config.tool_files import ToolFile
+from approval.call import Tier
+
+Approval = Annotated[Literal["inherit", "always"], AnyCase]
+Catalogs = Annotated[list[Annotated[Literal["plan", "work"], AnyCase]], Field(min_length=1)]
+Word = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+
+_LONE_TOOL_KEYS = ("name", "description", "schema", "argv", "pathArguments")
+
+
+def _seconds(value: object) -> object:
+    return None if str(value).strip().lower() == "unlimited" else value
+
+
+class ToolEntry(StrictSection):
+    name: str
+    description: str = ""
+    input_schema: dict[str, Any] = Field(default_factory=dict, alias="schema")
+    command: list[Word] = Field(default_factory=list)
+    argv: dict[str, Word] = Field(default_factory=dict)
+    path_arguments: list[Text] = Field(default_factory=list)
+    # None: as the set says.
+    approval: Approval | None = None
+    catalogs: Catalogs | None = None
+    tier: Annotated[Tier, AnyCase] | None = None
+
+
+class ToolSet(StrictSection):
+    runner: Annotated[Literal["exec"], AnyCase] = "exec"
+    enabled: bool = True
+    command: list[Word] = Field(default_factory=list)
+    stdin: bool = True
+    timeout_seconds: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(_seconds)] = (
+        120
+    )
+    approval: Approval = "inherit"
+    catalogs: Catalogs = Field(default=["plan", "work"])
+    tier: Annotated[Tier, AnyCase] = Tier.EXEC
+    tools: list[ToolEntry] = Field(min_length=1)
+
+
+def read_manifest(file: ToolFile) -> ToolSet | None:
+    """None if it is switched off. Unknown keys are errors: a misspelt one could drop a fence."""
+    values = _parse(file)
+    values.pop("$schema", None)
+    if values.get("enabled") is False:
+        return None
+    if "tools" not in values:
+        own = {key: values.pop(key) for key in _LONE_TOOL_KEYS if key in values}
+        values["tools"] = [Document(file.path, {"name": file.name, **own}).validate(ToolEntry)]
+    tool_set = Document(file.path, values).validate(ToolSet)
+    return tool_set if tool_set.enabled else None
+
+
+def _parse(file: ToolFile) -> dict[str, Any]:
+    if file.trouble:
+        raise ConfigError(f"{file.path}: {file.trouble}")
+    try:
+        text = file.data.decode("utf-8-sig")
+        if not text.strip():
+            raise ConfigError(f"{file.path}: the file is empty")
+        values = json5.loads(text, allow_duplicate_keys=False)
+    except UnicodeError:
+        raise ConfigError(f"{file.path}: not UTF-8 text") from None
+    except (ValueError, RecursionError) as error:
+        cause = str(error).replace("<string>:", "line ")
+        raise ConfigError(f"{file.path}: not valid JSON: {cause}") from None
+    if not isinstance(values, dict):
+        raise ConfigError(f"{file.path}: expected a JSON object")
+    return values

@@ -1,0 +1,61 @@
+"""Keeps the servers' env and header values out of all that comes back from them."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from acp_server.tools.outside.mcp.specs import Spec, StdioSpec
+
+MASK = "[redacted]"
+
+# Masking every `1` or `true` would ruin results, so a short value needs a telling name.
+_LONG_ENOUGH = 8
+_TELLING_NAME = re.compile(r"key|token|secret|pass|pwd|auth|cred|cookie|(^|[_-])pin$", re.I)
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
+_URL_PARAMETER = re.compile(r"[?&]([^=&#]+)=([^&#]+)")
+
+
+class Redactor:
+    def __init__(self, specs: Iterable[Spec]) -> None:
+        forms = {form for spec in specs for secret in _secrets(spec) for form in _forms(secret)}
+        # The longest first, or a part would be masked and the rest of the whole be left.
+        choices = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+        self._pattern = re.compile(choices, re.IGNORECASE) if forms else None
+
+    def text(self, text: str) -> str:
+        """Comes before any cut, which could leave half of a secret."""
+        return self._pattern.sub(MASK, text) if self._pattern else text
+
+    def json(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.text(key): self.json(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.json(item) for item in value]
+        if type(value) is int and self.text(str(value)) != str(value):
+            return MASK
+        return self.text(value) if isinstance(value, str) else value
+
+
+def _secrets(spec: Spec) -> Iterator[str]:
+    if isinstance(spec, StdioSpec):
+        named = [(variable.name, variable.value) for variable in spec.env]
+    else:
+        named = [(header.name, header.value) for header in spec.headers]
+        named += [(name, unquote(value)) for name, value in _URL_PARAMETER.findall(spec.url)]
+        yield from _URL_PASSWORD.findall(spec.url)
+    for name, value in named:
+        value, is_telling = value.strip(), _TELLING_NAME.search(name)
+        if value and (is_telling or len(value) >= _LONG_ENOUGH):
+            yield value
+        # Servers also echo a part alone: the token after `Bearer`, or one line of a key.
+        parts = re.split(r"[\s;,=]+" if is_telling else r"[\r\n]+", value)
+        yield from (part for part in parts if len(part) >= _LONG_ENOUGH)
+        yield from re.findall(r"(?i)\b(?:bearer|basic) +([\w.~+/=-]+)", value)
+        yield from _URL_PASSWORD.findall(value)
+
+
+def _forms(secret: str) -> set[str]:
+    in_json = (json.dumps(secret, ensure_ascii=flag)[1:-1] for flag in (True, False))
+    return {secret, *in_json, repr(secret)[1:-1], quote(secret), quote_plus(secret)}

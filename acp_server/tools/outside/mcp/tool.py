@@ -1,0 +1,43 @@
+"""One tool of a server. It is tier write, whatever its annotations claim."""
+
+from collections.abc import Awaitable, Callable
+
+from acp_server.tools.base import Context, Description, Output, Result
+from acp_server.tools.outside.calls import Json, JsonArguments, OutsideTool, description
+from acp_server.tools.outside.names import mcp_aliases
+from approval.call import Call, Tier
+from approval.display import code
+
+
+def describe_mcp_call(name: str, server: str, tool: str, values: Json) -> Description:
+    call = Call(name, Tier.WRITE, aliases=mcp_aliases(server, tool))
+    lines = [f"Server: {code(server)} · Tool: {code(tool)}"]
+    return description(call, "MCP server tool", values, lines)
+
+
+class McpTool(OutsideTool[JsonArguments]):
+    def __init__(
+        self,
+        name: str,
+        about: str,
+        schema: Json,
+        *,
+        server: str,
+        tool: str,
+        send: Callable[[Json], Awaitable[Result]],
+    ) -> None:
+        self.name, self.description, self.schema = name, about, schema
+        self._server, self._tool, self._send = server, tool, send
+
+    def parse(self, raw: Json) -> JsonArguments:
+        # The server checks them: a pattern in its schema could stall this process.
+        return JsonArguments.of(self.name, raw)
+
+    async def describe(self, args: JsonArguments, context: Context) -> Description:
+        return describe_mcp_call(self.name, self._server, self._tool, args.values)
+
+    async def run(
+        self, args: JsonArguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        with context.files.unseen.command_running():
+            return await self._send(args.values)

@@ -1,0 +1,46 @@
+"""Tool names that every provider takes, and that no two tools share."""
+
+import hashlib
+import re
+
+from acp_server.tools.builtin import BUILT_IN
+
+MCP_PREFIX = "mcp__"
+
+_MAX_CHARS = 64
+_UNFIT = re.compile(r"[^A-Za-z0-9_-]")
+# A policy written for one of these must never reach another tool, even while it is switched off.
+_RESERVED = {"bash_start", "bash_logs", "bash_stop", "computer", "fetch", "question", "skill"}
+
+
+def why_unusable(name: str, taken: set[str]) -> str | None:
+    """For a name that an author chose. Policies ignore case, so `taken` is in lower case."""
+    if not 0 < len(name) <= _MAX_CHARS or _UNFIT.search(name):
+        return f"a name is 1 to {_MAX_CHARS} of A-Z, a-z, 0-9, _ and -"
+    if name.lower() in {*BUILT_IN, *_RESERVED}:
+        return "a built-in tool has that name"
+    if name.lower().startswith(MCP_PREFIX):
+        return f"names that start with {MCP_PREFIX} are for MCP servers"
+    return "another tool has that name" if name.lower() in taken else None
+
+
+def mcp_aliases(server: str, tool: str) -> tuple[str, ...]:
+    spelled = [f"{MCP_PREFIX}{server}{gap}{tool}" for gap in ("__", "_")]
+    return tuple(dict.fromkeys([*spelled, *(_UNFIT.sub("_", name) for name in spelled)]))
+
+
+class McpNames:
+    """A name never passes to another tool in a session, because grants go by name."""
+
+    def __init__(self) -> None:
+        self._owners: dict[str, tuple[str, str]] = {}
+
+    def claim(self, server: str, tool: str) -> str | None:
+        owner, plain = (server, tool), f"{MCP_PREFIX}{server}__{tool}"
+        mark = hashlib.sha256(ascii(owner).encode()).hexdigest()[:8]
+        marked = f"{_UNFIT.sub('_', plain)[: _MAX_CHARS - len(mark) - 1]}_{mark}"
+        fits = len(plain) <= _MAX_CHARS and not _UNFIT.search(plain)
+        for name in (plain, marked) if fits else (marked,):
+            if self._owners.setdefault(name.lower(), owner) == owner:
+                return name
+        return None

@@ -1,0 +1,88 @@
+"""An author's `CustomTool`, as a tool that the gate can handle."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from acp_server.tools.base import Arguments, Context, Description, Output, Result, ToolError
+from acp_server.tools.custom import Approval, CustomTool
+from acp_server.tools.outside.calls import OutsideTool, description, fence, offered_schema
+from approval.call import Call, Finding, Op, Tier
+from approval.display import code
+
+# A library that calls `sys.exit` must not end the session.
+AUTHOR_ERRORS = (Exception, SystemExit)
+
+
+def summary(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"[:500]
+
+
+class PythonTool(OutsideTool[Arguments]):
+    def __init__(self, tool: object, entry_point: str) -> None:
+        if not isinstance(tool, CustomTool):
+            raise TypeError("it is not a CustomTool")
+        if not (isinstance(tool.name, str) and isinstance(tool.description, str)):
+            raise TypeError("name and description must be strings")
+        if not inspect.iscoroutinefunction(tool.run):
+            raise TypeError("run must be an async function")
+        if unknown := set(tool.path_arguments) - set(tool.arguments.model_fields):
+            raise ValueError(f"path_arguments: {min(unknown)!r} is not an argument")
+        self._tool: CustomTool[Any] = tool
+        self._origin = f"custom tool, {code(entry_point)}"
+        self.name, self.description, self.arguments = tool.name, tool.description, tool.arguments
+        self.schema = offered_schema(tool.arguments.model_json_schema())
+        self.in_plan = tool.in_plan or tool.approval == Tier.READ
+
+    async def describe(self, args: Arguments, context: Context) -> Description:
+        tool, given = self._tool, args.model_dump(mode="json")
+        # The author's functions judge the same resolved paths that `run` gets.
+        values, accesses = fence(given, tool.path_arguments, Op.WRITE, context)
+        if accesses:
+            args = self.arguments.model_validate(
+                dict(args) | {n: values[n] for n in tool.path_arguments}
+            )
+        try:
+            tier, findings = _classified(
+                tool.approval(args) if callable(tool.approval) else tool.approval
+            )
+            extra = (tool.details and tool.details(args)) or ()
+            lines = [code(line) for line in ([extra] if isinstance(extra, str) else extra)]
+        except AUTHOR_ERRORS as error:
+            reason = f"the tool could not say what this call does ({code(summary(error))})"
+            tier, findings, lines = Tier.EXEC, (Finding(reason, forced=True),), []
+        if tier is Tier.READ:
+            accesses = tuple(access._replace(op=Op.READ) for access in accesses)
+        call = Call(
+            self.name, tier, accesses=accesses, findings=findings, listed_for_plan=tool.in_plan
+        )
+        return replace(description(call, self._origin, values, lines), notes=args)
+
+    async def run(
+        self, args: Arguments, described: Description, context: Context, live: Output
+    ) -> Result:
+        try:
+            with context.files.unseen.command_running():
+                result: object = await self._tool.run(described.notes, context.cwd)
+        except ToolError:
+            raise
+        except AUTHOR_ERRORS as error:
+            raise ToolError(f"{self.name} failed: {summary(error)}") from None
+        result = Result(result) if isinstance(result, str) else result
+        if not (isinstance(result, Result) and isinstance(result.text, str)):
+            raise ToolError(f"{self.name} ran, but returned neither text nor a Result.")
+        return replace(result, text=result.text or "(no output)")
+
+
+def _classified(declared: Any) -> tuple[Tier, tuple[Finding, ...]]:
+    """Raises for anything that is not a declaration."""
+    if isinstance(declared, Mapping):
+        declared = Approval(**declared)
+    elif not isinstance(declared, Approval):
+        declared = Approval(declared)
+    tier = Tier(declared.tier)
+    if not (declared.reason or declared.override):
+        return tier, ()
+    reason = f"the tool says {code(declared.reason[:500])}" if declared.reason else "the tool asks"
+    return tier, (Finding(reason, forced=bool(declared.override)),)
