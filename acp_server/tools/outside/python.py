@@ -39,10 +39,7 @@ class PythonTool(OutsideTool[Arguments]):
         tool, given = self._tool, args.model_dump(mode="json")
         # The author's functions judge the same resolved paths that `run` gets.
         values, accesses = fence(given, tool.path_arguments, Op.WRITE, context)
-        if accesses:
-            args = self.arguments.model_validate(
-                dict(args) | {n: values[n] for n in tool.path_arguments}
-            )
+        args = args.model_copy(update={name: values[name] for name in tool.path_arguments})
         try:
             tier, findings = _classified(
                 tool.approval(args) if callable(tool.approval) else tool.approval
