@@ -7,6 +7,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from conformance.harness.client import FORMS, approve, pick, text_of
 from conformance.harness.outcomes import check, fates
@@ -85,6 +86,16 @@ def test_images_reach_the_model_and_the_environment_does_not(world):
     assert (env["SERVICE"], env["DB_PASS"], env["DEBUG"]) == ("[redacted]", "[redacted]", "1")
     assert env["PLAIN"] == "inherited" and not {"OPENAI_API_KEY", "COPY"} & env.keys()
     assert_kept_secret(world, client)
+
+
+def test_ordinary_words_in_the_environment_leave_schemas_whole(world):
+    env = {"SSL_MODE": "required", "KEY_TYPE": "string", "AUTH": "1", "MAX_TOKENS": "10"}
+    world.turn(mcpServers=[npm_server("all", "everything", **env)])
+    offered = [tool["function"] for tool in world.model.requests[0].body["tools"]]
+    schemas = {tool["name"]: tool["parameters"] for tool in offered}
+    assert schemas["mcp__all__echo"]["required"] == ["message"]
+    for schema in schemas.values():
+        Draft202012Validator.check_schema(schema)
 
 
 def test_a_server_that_fails_and_dies_is_reported_without_its_secret(world):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
+from jsonschema import Draft202012Validator
+
 from acp_server.tools.outside.mcp.specs import Spec, StdioSpec
 
 MASK = "[redacted]"
@@ -13,6 +15,10 @@ MASK = "[redacted]"
 # Masking every `1` or `true` would ruin results, so a short value needs a telling name.
 _LONG_ENOUGH = 8
 _TELLING_NAME = re.compile(r"key|token|secret|pass|pwd|auth|cred|cookie|(^|[_-])pin$", re.I)
+_SWITCHES = {"", "0", "1", "true", "false", "yes", "no", "on", "off"}
+_SAMPLES = {"default", "const", "enum", "examples"}
+_VOCABULARY = {*Draft202012Validator.VALIDATORS, *_SAMPLES, "description", "title", "$defs"}
+_VOCABULARY |= {"object", "array", "string", "number", "integer", "boolean", "null"}
 _URL_PASSWORD = re.compile(r"://[^/:@]*:([^/@]+)@")
 _URL_PARAMETER = re.compile(r"[?&]([^=&#]+)=([^&#]+)")
 
@@ -28,14 +34,15 @@ class Redactor:
         """Comes before any cut, which could leave half of a secret."""
         return self._pattern.sub(MASK, text) if self._pattern else text
 
-    def json(self, value: Any) -> Any:
+    def schema(self, value: Any, key: str = "") -> Any:
+        """Its own vocabulary and limits stay, since a provider rejects a schema that is broken."""
         if isinstance(value, dict):
-            return {self.text(key): self.json(item) for key, item in value.items()}
+            return {self.schema(name): self.schema(item, name) for name, item in value.items()}
         if isinstance(value, list):
-            return [self.json(item) for item in value]
-        if type(value) is int and self.text(str(value)) != str(value):
+            return [self.schema(item, key) for item in value]
+        if type(value) is int and key in _SAMPLES and self.text(str(value)) != str(value):
             return MASK
-        return self.text(value) if isinstance(value, str) else value
+        return self.text(value) if isinstance(value, str) and value not in _VOCABULARY else value
 
 
 def _secrets(spec: Spec) -> Iterator[str]:
@@ -47,7 +54,7 @@ def _secrets(spec: Spec) -> Iterator[str]:
         yield from _URL_PASSWORD.findall(spec.url)
     for name, value in named:
         value, is_telling = value.strip(), _TELLING_NAME.search(name)
-        if value and (is_telling or len(value) >= _LONG_ENOUGH):
+        if value.lower() not in _SWITCHES and (is_telling or len(value) >= _LONG_ENOUGH):
             yield value
         # Servers also echo a part alone: the token after `Bearer`, or one line of a key.
         parts = re.split(r"[\s;,=]+" if is_telling else r"[\r\n]+", value)

@@ -112,7 +112,7 @@ class Server:
     def _tool(self, session: ClientSession, listed: types.Tool) -> McpTool | None:
         shown = self._redactor.text(listed.name)[:_NAME_CHARS]
         about = self._redactor.text(listed.description or "")[:_DESCRIPTION_CHARS]
-        schema = offered_schema(self._redactor.json(listed.input_schema))
+        schema = offered_schema(self._redactor.schema(listed.input_schema))
         is_small = len(listed.name) <= _NAME_CHARS and len(json.dumps(schema)) <= _SCHEMA_CHARS
         name = self._names.claim(self.name, shown) if is_small else None
         if name is None:
