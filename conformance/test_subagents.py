@@ -30,10 +30,9 @@ def test_one_question_states_the_boundary_and_the_subagent_never_asks(world):
         assert "My report." in report and report.count("beyond what the subagent may do") == 3
 
 
-def test_a_rejected_task_starts_nothing_and_an_allow_does_not_skip_its_question(world):
-    world.config("tools: {approval: {task: allow}}")
+def test_a_rejected_task_starts_nothing(world):
     client = world.turn(call("task", task="chores"))
-    assert "cannot be confined" in text_of(client.questions[0])
+    assert "Its commands run" in text_of(client.questions[0])
     assert len(world.model.requests) == 2
 
 

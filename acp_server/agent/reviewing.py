@@ -62,7 +62,9 @@ async def _form_opinion(
         entry for message in session.history.messages[-entries - 1 :] for entry in _entries(message)
     ]
     conversation = Conversation(words, session.history.summary, recent)
-    evidence = gather(call, card.arguments, decision, scan.findings, conversation, entries)
+    evidence = gather(
+        call, card.arguments, described.details, decision, scan.findings, conversation, entries
+    )
     spoken = len(words)
     try:
         verdict = await obtain_verdict(session, call, evidence.text)

@@ -1,6 +1,7 @@
 """`musepi run --format json`: one object to a line, ending with the result."""
 
 import json
+import sys
 from dataclasses import asdict
 
 from acp_server.agent import events
@@ -57,4 +58,4 @@ class JsonReport:
 
 
 def _line(kind: str, **fields: object) -> None:
-    print(json.dumps({"type": kind, **fields}), flush=True)
+    print(json.dumps({"type": kind, **fields}), file=sys.__stdout__, flush=True)

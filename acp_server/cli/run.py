@@ -7,7 +7,7 @@ import termios
 import uuid
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 
 import anyio
 
@@ -156,7 +156,9 @@ def main(args: Namespace) -> Exit:
             background.cancel_scope.cancel()
         return code
 
-    return anyio.run(work)
+    # What a custom tool prints must not get into the report.
+    with redirect_stdout(sys.stderr):
+        return anyio.run(work)
 
 
 def _prompt(args: Namespace) -> tuple[Part, ...]:

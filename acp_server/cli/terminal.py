@@ -29,6 +29,7 @@ def _note(text: str, style: str = "", end: str = "\n") -> None:
 
 class TextReport:
     def __init__(self) -> None:
+        self._stdout = sys.stdout
         self._mid_text = False
         self._mid_thought = False
 
@@ -60,7 +61,7 @@ class TextReport:
 
     def end_line(self) -> None:
         if self._mid_text:
-            print(flush=True)
+            print(file=self._stdout, flush=True)
         if self._mid_thought:
             _note("")
         self._mid_text = self._mid_thought = False
@@ -85,10 +86,10 @@ class TextReport:
             self._tell("\n".join(f"  {line}" for line in shown), "red" if event.failed else "dim")
 
     def _print(self, text: str) -> None:
-        on_screen = sys.stdout.isatty() or sys.stderr.isatty()
+        on_screen = self._stdout.isatty() or sys.stderr.isatty()
         shown = visible(text.replace("\r\n", "\n")) if on_screen else text
-        sys.stdout.buffer.write(shown.encode(errors="replace"))
-        sys.stdout.buffer.flush()
+        self._stdout.buffer.write(shown.encode(errors="replace"))
+        self._stdout.buffer.flush()
         self._mid_text = not text.endswith("\n")
 
     def _tell(self, text: str, style: str = "") -> None:

@@ -10,6 +10,7 @@ OURS = {
     "agentInfo": {"name": "musepi", "title": "musepi", "version": __version__},
     "agentCapabilities": {
         "loadSession": True,
+        "mcpCapabilities": {"http": True, "sse": False},
         "promptCapabilities": {"image": True, "embeddedContext": True},
         "sessionCapabilities": {
             name: {} for name in ("additionalDirectories", "close", "list", "resume", "delete")

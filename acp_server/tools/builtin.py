@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from acp_server.config.configuration import Configuration
 from acp_server.tools.base import Tool
 from acp_server.tools.bash import Bash, BashLogs, BashStart, BashStop
 from acp_server.tools.browsing import Glob, List, Tree
@@ -21,3 +22,13 @@ _OTHERS += [BashStart(), BashLogs(), BashStop(), Fetch(), Question()]
 
 BUILT_IN = {tool.name: tool for tool in _READERS + _OTHERS}
 READERS = frozenset(tool.name for tool in _READERS)
+# The Responses API knows its computer tool by name, so no other tool may take that.
+RESERVED_NAMES = frozenset([*BUILT_IN, "computer"])
+
+
+def own_tools(config: Configuration) -> dict[str, Tool[Any]]:
+    if not config.settings.computer.enabled:
+        return dict(BUILT_IN)
+    from acp_server.tools.computer import Computer
+
+    return {**BUILT_IN, Computer.name: Computer()}

@@ -35,6 +35,7 @@ class Evidence:
 def gather(
     call: Call,
     arguments: dict[str, Any],
+    details: Sequence[str],
     decision: Decision,
     scan: Sequence[dict[str, str]],
     conversation: Conversation,
@@ -50,6 +51,7 @@ def gather(
             "tool": call.tool,
             "arguments": arguments if is_whole else _cut(spelled, _ARGUMENT_CHARS),
             "cwd": call.command and call.command.cwd,
+            "as_shown_to_a_person": [_cut(text, _ENTRY_CHARS) for text in details[:4]],
             "risk": decision.classified.risk.label,
             "authority": decision.classified.authority.label,
             "reasons_and_rules": _some(decision.reasons),

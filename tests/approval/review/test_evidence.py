@@ -14,12 +14,12 @@ LONG = Conversation(
 
 
 def test_evidence_is_bounded_and_anchored_at_the_first_and_latest_turn():
-    evidence = gather(CALL, {"content": "z" * 10**6}, DECISION, [], LONG, 200)
+    evidence = gather(CALL, {"content": "z" * 10**6}, [], DECISION, [], LONG, 200)
     turns = [words.split()[0] for words in json.loads(evidence.text)["user_words"]]
     assert len(evidence.text) < 100_000 and not evidence.is_whole
     assert turns[0] == "0" and turns[-2:] == ["498", "499"]
 
 
 def test_no_context_messages_shows_none_of_the_conversation():
-    shown = json.loads(gather(CALL, {}, DECISION, [], LONG, 0).text)
+    shown = json.loads(gather(CALL, {}, [], DECISION, [], LONG, 0).text)
     assert (shown["user_words"], shown["untrusted_data"]) == ([], {"summary": None, "recent": []})

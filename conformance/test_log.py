@@ -1,0 +1,77 @@
+import json
+import stat
+
+from conformance.harness.client import approve, reject, text_of
+from conformance.harness.replies import bash, call
+from conformance.harness.world import KEY, put
+
+
+def logged(world, *filters):
+    return [json.loads(line) for line in world.cli("log", "--json", *filters).stdout.splitlines()]
+
+
+def test_every_decision_is_on_record_before_its_call_runs(world):
+    config = world.config("tools: {approval: {delete: deny}}")
+    world.model.script(call("list"), when="chores")
+    file = world.agent_folder / "log/decisions.jsonl"
+    world.file("count.sh", f"wc -l < {file}")
+    client = world.turn(
+        call("delete", path="a"),
+        call("task", task="chores", agent="explore"),
+        bash("touch no"),
+        bash("sh count.sh"),
+        answer=lambda question: (reject if "touch" in text_of(question) else approve)(question),
+    )
+    entries = logged(world)
+    assert [
+        (e["tool"], e["outcome"], e["answeredBy"], e["step"], bool(e["subagent"])) for e in entries
+    ] == [
+        ("delete", "deny", "policy", 1, False),
+        ("task", "allow", "policy", 7, False),
+        ("list", "allow", "policy", 3, True),
+        ("bash", "deny", "person", 7, False),
+        ("bash", "allow", "person", 7, False),
+    ]
+    assert world.model.results[-1].strip() == "5" and stat.S_IMODE(file.stat().st_mode) == 0o600
+    assert (entries[0]["source"], entries[0]["session"], entries[0]["version"]) == (
+        f"{config}:1",
+        client.session_id,
+        1,
+    )
+    assert logged(world, "--tool", "bash", "--outcome", "deny", "--since", "1h") == [entries[3]]
+    assert logged(world, "--session", "zzz") == [] and "touch no" in world.cli("log").stdout
+
+
+def test_the_log_holds_no_content_and_no_key(world):
+    world.turn(
+        call("write", path="a", content="private words"),
+        bash("cat > b <<E\nprivate words\nE"),
+        bash(f"echo {KEY} https://me:hunter2@example.invalid API_TOKEN=hunter2"),
+        flags=["--yolo"],
+    )
+    record = (world.agent_folder / "log/decisions.jsonl").read_text()
+    assert record.count("\n") == 3 and not any(
+        text in record for text in ("private words", KEY, "hunter2")
+    )
+
+
+def test_a_call_whose_decision_cannot_be_recorded_does_not_run(world):
+    put(world.agent_folder / "log", "in the way")
+    world.turn(bash("touch ran"), flags=["--yolo"])
+    assert "log cannot be written" in world.model.results[0] and not world.has("ran")
+
+
+def test_secrets_are_redacted_from_output_unless_a_person_approved_reading_them(world):
+    world.env["MY_TOKEN"] = "from-the-environment"
+    world.file(".env", b"\xef\xbb\xbfexport DB_PASSWORD='from-the-file' # note\r\nPORT=123456\r\n")
+    world.file(
+        "show.sh", f"cat .env; printf %.8s $MY_TOKEN; sleep 0.1; echo ${{MY_TOKEN#????????}} {KEY}"
+    )
+    client = world.turn(bash("sh show.sh"), bash("cat .env; sh show.sh"), answer=approve)
+    swept, asked_for = world.model.results
+    assert (
+        swept.count("[redacted]") == 3
+        and "PORT=123456" in swept
+        and "from-the" not in text_of(client.cards[0])
+    )
+    assert "from-the-file" in asked_for and asked_for.count("[redacted]") == 2

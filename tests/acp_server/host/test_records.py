@@ -1,0 +1,43 @@
+import multiprocessing
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from acp_server.host import decision_log
+from acp_server.host.decision_log import DecisionLog
+from acp_server.host.redaction import Redactor
+
+SECRETS = ["abcabd", "cabdxyz1"]
+
+
+@given(
+    st.lists(st.sampled_from([*SECRETS, "a", "abc", "cab", " "])).map("".join), st.integers(1, 9)
+)
+def test_no_way_of_cutting_the_output_lets_a_secret_through(text, size):
+    output = bytearray()
+    redactor = Redactor(SECRETS, output.extend)
+    for at in range(0, len(text), size):
+        redactor.add(text[at : at + size].encode())
+    redactor.finish()
+    assert not any(secret in output.decode() for secret in SECRETS)
+    assert any(secret in text for secret in SECRETS) or output.decode() == text
+
+
+def write_many(folder, writer):
+    for number in range(100):
+        DecisionLog(folder).append({"writer": writer, "number": number})
+
+
+def test_many_processes_lose_no_line_across_rotations(tmp_path, monkeypatch):
+    monkeypatch.setattr(decision_log, "FILE_BYTES", 8000)
+    fork = multiprocessing.get_context("fork")
+    writers = [fork.Process(target=write_many, args=(str(tmp_path), n)) for n in range(8)]
+    for step in ("start", "join"):
+        for writer in writers:
+            getattr(writer, step)()
+    assert len({(e["writer"], e["number"]) for e in DecisionLog(str(tmp_path)).entries()}) == 800
+    write_many(str(tmp_path), "late")
+    write_many(str(tmp_path), "later")
+    write_many(str(tmp_path), "last")
+    sizes = [file.stat().st_size for file in tmp_path.iterdir()]
+    assert len(sizes) == decision_log.FILES_KEPT and max(sizes) <= 8000
