@@ -81,8 +81,9 @@ def test_protected_paths_cannot_be_changed_renamed_or_relinked(world):
     config = world.text(".git/config")
     world.file(
         "try.sh",
-        "mv .git g; mv .vscode v; mv conf c; echo x > .vscode/tasks.json; echo x > .envrc; ln -sf try.sh .envrc\n"
-        "echo x >> .git/config; echo x > .git/commondir; echo x > conf/deep/overlay.yml; touch .git/mark",
+        "mv .git g; mv .vscode v; mv conf c; echo x > .vscode/tasks.json\n"
+        "echo x > .envrc; ln -sf try.sh .envrc; echo x >> .git/config\n"
+        "echo x > .git/commondir; echo x > conf/deep/overlay.yml; touch .git/mark",
     )
     world.turn(bash("sh try.sh"), "Done.", flags=[*FULL, "--config", overlay])
     assert not world.has(".git/mark")

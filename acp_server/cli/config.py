@@ -11,11 +11,15 @@ from acp_server.config.document import dotted
 from acp_server.config.foreign import read_foreign
 from acp_server.config.layers import MODE, Entry, Origin
 from acp_server.config.locations import AgentFolder
+from acp_server.config.settings import Settings
 from acp_server.config.writing import merge_into
 from approval.display import one_line
 
 
 def main(args: Namespace) -> Exit:
+    if args.schema:
+        print(json.dumps(Settings.model_json_schema(), indent=1))
+        return Exit.DONE
     if args.action == "import":
         return _import(args.file)
     config = flags.configuration(args)

@@ -70,6 +70,7 @@ def _parser() -> _Parser:
 
     config = command("config", "print each setting and the layer that set it", settings, place)
     config.add_argument("--json", action="store_true", help="print JSON")
+    config.add_argument("--schema", action="store_true", help="print config.yml's JSON Schema")
     config.add_argument(
         "action", nargs="?", choices=["import"], help="add FILE to the global config"
     )

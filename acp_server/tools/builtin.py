@@ -22,7 +22,7 @@ _OTHERS += [BashStart(), BashLogs(), BashStop(), Fetch(), Question()]
 
 BUILT_IN = {tool.name: tool for tool in _READERS + _OTHERS}
 READERS = frozenset(tool.name for tool in _READERS)
-# The Responses API knows its computer tool by name, so no other tool may take that.
+# A policy written for one of these must never reach another tool, even while it is off.
 RESERVED_NAMES = frozenset([*BUILT_IN, "computer"])
 
 

@@ -22,7 +22,9 @@ from approval.workspace import Workspace
 _START_SECONDS = 10
 _SWEEP_SECONDS = 0.25
 _CACHE = "/tmp/.cache"
-_PRIVATE = {"TMPDIR": "/tmp", "XDG_CACHE_HOME": _CACHE, "npm_config_cache": f"{_CACHE}/npm"}
+# Not /tmp itself, where a name may be taken by the way down to a workspace.
+_TEMPORARY = "/tmp/.tmp"
+_PRIVATE = {"XDG_CACHE_HOME": _CACHE, "npm_config_cache": f"{_CACHE}/npm"}
 # Downloads that tests need, and that a confined command could not fetch again.
 _CACHES_LENT = ("ms-playwright", "puppeteer", "Cypress", "huggingface", "node")
 # As root, it must still be able to work in a checkout that another user owns.
@@ -71,7 +73,11 @@ class Sandbox:
             with self._quarantine.watching(layout.watched):
                 async with anyio.create_task_group() as watching:
                     watching.start_soon(self._keep_sweeping)
-                    environment = {**env, **_PRIVATE}
+                    environment = {
+                        **env,
+                        **_PRIVATE,
+                        "TMPDIR": _TEMPORARY if profile.may_write else "/tmp",
+                    }
                     status = await run_process(
                         command, cwd="/", env=environment, on_output=on_output, keep_open=[rules]
                     )
@@ -123,6 +129,7 @@ class Sandbox:
 
 def _make_scratch(home: str) -> str:
     scratch = tempfile.mkdtemp(prefix="musepi-")
+    os.mkdir(os.path.join(scratch, os.path.basename(_TEMPORARY)))
     os.mkdir(cache := os.path.join(scratch, os.path.basename(_CACHE)))
     for name in _CACHES_LENT:
         if os.path.isdir(lent := os.path.join(home, ".cache", name)):

@@ -9,15 +9,13 @@ MCP_PREFIX = "mcp__"
 
 _MAX_CHARS = 64
 _UNFIT = re.compile(r"[^A-Za-z0-9_-]")
-# A policy written for one of these must never reach another tool, even while it is switched off.
-_RESERVED = {"bash_start", "bash_logs", "bash_stop", "computer", "fetch", "question", "skill"}
 
 
 def why_unusable(name: str, taken: set[str]) -> str | None:
     """For a name that an author chose. Policies ignore case, so `taken` is in lower case."""
     if not 0 < len(name) <= _MAX_CHARS or _UNFIT.search(name):
         return f"a name is 1 to {_MAX_CHARS} of A-Z, a-z, 0-9, _ and -"
-    if name.lower() in {*RESERVED_NAMES, *_RESERVED}:
+    if name.lower() in RESERVED_NAMES:
         return "a built-in tool has that name"
     if name.lower().startswith(MCP_PREFIX):
         return f"names that start with {MCP_PREFIX} are for MCP servers"
