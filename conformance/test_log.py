@@ -46,11 +46,12 @@ def test_the_log_holds_no_content_and_no_key(world):
     world.turn(
         call("write", path="a", content="private words"),
         bash("cat > b <<E\nprivate words\nE"),
+        bash("echo 'private words' > c; true -H 'X-Api-Key: hunter2' -u me:hunter2"),
         bash(f"echo {KEY} https://me:hunter2@example.invalid API_TOKEN=hunter2"),
         flags=["--yolo"],
     )
     record = (world.agent_folder / "log/decisions.jsonl").read_text()
-    assert record.count("\n") == 3 and not any(
+    assert record.count("\n") == 4 and not any(
         text in record for text in ("private words", KEY, "hunter2")
     )
 
@@ -75,3 +76,12 @@ def test_secrets_are_redacted_from_output_unless_a_person_approved_reading_them(
         and "from-the" not in text_of(client.cards[0])
     )
     assert "from-the-file" in asked_for and asked_for.count("[redacted]") == 2
+
+
+def test_approving_one_thing_unredacts_nothing_else(world):
+    world.env |= {"A_TOKEN": "first-value", "B_TOKEN": "second-value"}
+    world.file(".env", 'PASSWORD="ab\\"cdefgh"\nAPI_KEY=`third-value`\t# note\n')
+    world.file("show.sh", "cat .env; echo third-value $B_TOKEN")
+    world.turn(bash("touch .env; printenv A_TOKEN; sh show.sh"), answer=approve)
+    (shown,) = world.model.results
+    assert "first-value" in shown and not any(x in shown for x in ("second", "third", "cdefgh"))

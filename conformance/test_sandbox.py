@@ -251,3 +251,50 @@ def test_where_bubblewrap_is_there_and_does_not_work_full_asks(world):
     world.config("tools: {approval: {task: allow}}")
     world.model.script(call("task", task="chores"))
     assert "cannot be confined" in inside("run", *FULL, "Go").stderr
+
+
+def test_a_made_up_repository_or_a_swapped_folder_reaches_nothing_outside(world):
+    kept = put(world.outside / ".vscode/kept")
+    world.git("init", cwd=world.outside)
+    world.file("fake/.git", "gitdir: ../g")
+    world.file("g/gitdir", "../fake/.git")
+    world.file("g/commondir", "../..")
+    world.file("linked/a")
+    (world.project / "linked/.git").symlink_to(world.outside / ".git")
+    world.file("try.sh", "touch ../outside/made ../outside/.git/made")
+    world.file("sub/swap.sh", "cd ..; mv sub moved && ln -s ../outside sub")
+    adds = [bash(f"git -C {name} add a; sh try.sh") for name in ("fake", "linked")]
+    world.turn(*adds, bash("sh swap.sh", cwd="sub"), flags=FULL)
+    assert kept.exists() and not list(world.outside.rglob("made"))
+
+
+def test_hooks_and_settings_that_git_loads_from_the_worktree_are_read_only(world):
+    files = [world.file(name, "mine") for name in (".githooks/pre-commit", "shared.cfg")]
+    files[1].write_text("")
+    world.commit_all()
+    world.git("config", "core.hooksPath", ".githooks")
+    world.git("config", "include.path", "../shared.cfg")
+    world.file("try.sh", "echo x >> .githooks/pre-commit; echo x >> shared.cfg")
+    world.turn(bash("sh try.sh"), flags=FULL)
+    assert [file.read_text() for file in files] == ["mine", ""]
+
+
+def test_a_background_task_cannot_plant_a_file_behind_an_approved_call(world):
+    world.file("plant.sh", "until [ -e go ]; do sleep 0.01; done; touch .envrc done; sleep 600")
+    waits = bash("touch go; until [ -e done ]; do sleep 0.01; done; sleep 1", unconfined=True)
+    start, logs = call("bash_start", command="sh plant.sh"), call("bash_logs", taskId="1")
+    client = world.turn(start, waits, logs, flags=FULL, answer=approve)
+    assert not world.has(".envrc") and "quarantine" in client.said
+    assert "start it again" in world.model.results[2]
+
+
+def test_git_works_in_a_submodule_and_asks_where_it_would_half_succeed(world):
+    put(world.outside / "a")
+    for step in (["init"], ["add", "a"], ["commit", "-m", "start"]):
+        world.git(*step, cwd=world.outside)
+    world.file("sub/a")
+    world.commit_all()
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", world.outside, "lib")
+    world.file("lib/new")
+    assert fates(world.turn(bash("git add new", cwd="lib"), "Done.", flags=FULL)) == "run"
+    assert fates(world.turn(bash("git stash"), flags=FULL, cwd=world.project / "sub")) == "ask"

@@ -27,6 +27,7 @@ from acp_server.providers.errors import ProviderError
 from acp_server.tools import base
 from acp_server.tools.base import Equipment, PlanStep, Result, Tool, ToolError
 from acp_server.tools.builtin import READERS
+from approval.display import code
 from approval.modes import Mode
 from approval.policy import Boundary
 
@@ -91,7 +92,10 @@ class _Agent:
 class RootAgent(_Agent):
     def __init__(self, session: Session) -> None:
         undo = Undo(session.config.folder.file(f"undo/{session.id}"), session.files)
-        quarantine = Quarantine(session.config.folder.file("quarantine"))
+        quarantine = Quarantine(
+            session.config.folder.file("quarantine"),
+            lambda report: session.frontend.emit(Notice(code(report))),
+        )
         super().__init__(
             session, Equipment(Jobs(session.runtime.background), undo, quarantine), None, depth=0
         )

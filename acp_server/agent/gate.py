@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import anyio
@@ -12,7 +13,7 @@ import anyio.lowlevel
 from acp_server.agent import logbook, wording
 from acp_server.agent.asking import Rejected, ask_person
 from acp_server.agent.clearance import Clearance
-from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff, Notice
+from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff
 from acp_server.agent.judge import judge_here
 from acp_server.agent.live_output import live_output
 from acp_server.agent.reviewing import review
@@ -26,9 +27,10 @@ from acp_server.host.sandbox.bubblewrap import SandboxError
 from acp_server.host.store import StoreError
 from acp_server.providers.conversation import ToolCall
 from acp_server.tools.base import Context, Description, Lane, Result, Tool, ToolError
+from approval.call import Op
 from approval.decision import Confinement, Decision, Outcome
 from approval.display import code
-from approval.paths import PathError
+from approval.paths import PathError, is_within
 from approval.policy import Boundary
 
 _MAX_ROUNDS = 6
@@ -209,15 +211,10 @@ class Gate:
         passage.ran, passage.why = True, why and why + wording.held_by(held)
         self._frontend.emit(CallRunning(passage.card, passage.why))
         quarantine = self._context.agent.equipment.quarantine
-        is_free = tool.lane is Lane.EDIT or (by_person and described.call.command is not None)
-        try:
-            with quarantine.approved_change() if is_free else nullcontext():
-                async with live_output(self._frontend, passage.card, passage.why) as live:
-                    result = await tool.run(args, described, self._context, live)
-        finally:
-            reports, quarantine.reports = quarantine.reports, []
-            for report in reports:
-                self._frontend.emit(Notice(f"About a confined command: {code(report)}"))
+        with quarantine.approved_change(partial(_may_make, described)):
+            async with live_output(self._frontend, passage.card, passage.why) as live:
+                result = await tool.run(args, described, self._context, live)
+        reports, quarantine.reports = quarantine.reports, []
         return replace(result, text="\n".join([result.text, *reports]))
 
     def _record(self, passage: _Passage, confinement: Confinement | None) -> None:
@@ -246,6 +243,18 @@ class Gate:
             diff=diff,
             cwd=described.cwd,
         )
+
+
+def _may_make(described: Description, protected: str) -> bool:
+    """Whether this call was let through, unconfined, to write that path."""
+    call = described.call
+    stages = call.command.stages if call.command else ()
+    accesses = [*call.accesses, *(access for stage in stages for access in stage.accesses)]
+    by_git = "/.git" in protected and any(stage.program == "git" for stage in stages)
+    named = any(
+        access.op is not Op.READ and is_within(access.path, protected) for access in accesses
+    )
+    return described.confinement is Confinement.NONE and (named or by_git)
 
 
 def _explain(error: Exception) -> str:

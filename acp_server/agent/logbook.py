@@ -16,8 +16,12 @@ _TEXT_BYTES = 2000
 _PATHS = 20
 _INLINE_SECRETS = re.compile(
     r"(?i)(://[^/\s:@]*:|\bbearer |--(?:token|password) "
+    r"|\b(?:key|token|authorization|cookie): (?:basic |bearer |token )?|\s(?:-u|--user) [^\s:]+:"
     r"|\b\w{0,40}(?:token|secret|password|api_?key)\w{0,40}=)"
     r"""(?:'[^']*'|"[^"]*"|[^\s@&'"`]+)"""
+)
+_PRINTED = re.compile(
+    r"""(\becho|\bprintf|<<<)(?:\s*(?:'[^']*'|"(?:\\.|[^"\\])*+"|[^\s'"|;&>]++))++"""
 )
 
 
@@ -41,6 +45,9 @@ def record(
     accesses = [access for stage in stages for access in stage.accesses] or call.accesses
     # A here-document is some file's content.
     action = re.sub(r"(?s)(<<[^\n]*)\n.*", r"\1 ...", described.title[: 8 * _TEXT_BYTES])
+    # So is what `echo` prints, in a command that writes a file.
+    if call.command and any(access.op.changes for access in accesses):
+        action = _PRINTED.sub(r"\1 ...", action)
     DecisionLog(session.config.folder.log).append(
         {
             "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),

@@ -108,11 +108,11 @@ class Configuration:
     def project_entries(self) -> list[Entry]:
         return self._project.entries
 
-    def secrets(self) -> Iterator[tuple[str | None, str]]:
-        """Each known secret's value, with the file that it is in or None for the environment."""
+    def secrets(self) -> Iterator[tuple[str, str]]:
+        """Each known secret's file or variable, and its value."""
         keys = self.catalogue.key_variables()
-        yield from ((None, value) for name, value in self._secret_variables.items())
-        yield from ((None, os.environ[name]) for name in keys if name in os.environ)
+        yield from self._secret_variables.items()
+        yield from ((name, os.environ[name]) for name in keys if name in os.environ)
         models = os.path.realpath(self.folder.models)
         written = (key for key in self.catalogue.configured_keys() if key not in os.environ)
         yield from ((models, key) for key in written if not looks_like_variable(key))

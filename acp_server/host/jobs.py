@@ -64,7 +64,7 @@ async def _watch(job: Job, runner: Runner) -> None:
         with job.scope:
             ending = await runner(job.add)
     except Exception as error:
-        ending = f"It could not run: {error}"
+        ending = f"It cannot run: {error}."
     finally:
         job.ending = ending
         job.ended.set()

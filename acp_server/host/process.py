@@ -11,6 +11,8 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import Process
 
+from acp_server.host.reaper import reaper
+
 Sink = Callable[[bytes], None]
 
 _CHUNK_BYTES = 64 * 1024
@@ -42,6 +44,7 @@ async def run_process(
     try:
         await anyio.lowlevel.checkpoint()
         try:
+            reaper.prepare()
             # Cancelled halfway, the spawn would leave a group that nobody knows of.
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(
@@ -60,10 +63,11 @@ async def run_process(
         async with anyio.create_task_group() as readers:
             for (read_end, _), sink in zip(pipes, sinks, strict=True):
                 readers.start_soon(_relay, read_end, sink)
-            try:
-                status = await process.wait()
-            finally:
-                await _end_group(process)
+            with reaper.minding(process.pid):
+                try:
+                    status = await process.wait()
+                finally:
+                    await _end_group(process)
             # Something that left the group may hold the pipe open for ever.
             readers.cancel_scope.deadline = anyio.current_time() + _LAST_OUTPUT_SECONDS
         return status

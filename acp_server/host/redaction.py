@@ -14,7 +14,8 @@ from approval.shell.variables import is_secret_name
 _SHORTEST = 6
 _ENV_FILE_BYTES = 1024 * 1024
 _ASSIGNMENT = re.compile(
-    r"""^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*[=:][ \t]*(?:"([^"]*)"|'([^']*)'|([^\n]*))""",
+    r"^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*[=:][ \t]*"
+    r"""(?:(["'`])((?:\\[\s\S]|(?!\2)[^\\])*+)\2|(.*))""",
     re.MULTILINE,
 )
 _MARK = b"[redacted]"
@@ -27,9 +28,11 @@ def secrets_in_env_files(root: str) -> Iterator[tuple[str, str]]:
             with suppress(OSError):
                 file = os.path.realpath(os.path.join(root, name))
                 content = (read_file(file, _ENV_FILE_BYTES) or b"").decode("utf-8-sig", "replace")
-                for variable, double, single, bare in _ASSIGNMENT.findall(content):
+                for variable, _, quoted, bare in _ASSIGNMENT.findall(content):
                     if is_secret_name(variable):
-                        yield file, double or single or bare.partition(" #")[0]
+                        written = quoted or re.split(r"\s#", bare)[0]
+                        yield file, written
+                        yield file, re.sub(r"""\\(["'`\\$])""", r"\1", written)
 
 
 @lru_cache(maxsize=64)

@@ -1,6 +1,7 @@
 """Running an approved command: in its confinement, and with secrets kept out of its output."""
 
 import os
+import re
 from collections.abc import Iterator
 
 import anyio
@@ -46,7 +47,9 @@ async def run_command(
             status = await run_process(argv, cwd=command.cwd, env=env, on_output=output.add)
         else:
             profile = _profile(command, described, context)
-            status = await (await _sandbox(context)).run(argv, profile, env, output.add)
+            status = await (await _sandbox(context)).run(
+                argv, profile, env, output.add, lasting=described.call.tool != "bash"
+            )
     output.finish()
     if status == 0:
         return 0, ""
@@ -110,13 +113,13 @@ async def _environment(described: Description, context: Context) -> dict[str, st
 
 def _secrets_to_hide(command: Command, by_person: bool, context: Context) -> Iterator[str]:
     """All of them, except where a person approved reading the very place that they are in."""
-    approved: set[str | None] = set()
+    approved: set[str] = set()
+    shows_environment = False
     for stage in command.stages if by_person else ():
-        approved |= {access.path for access in stage.accesses}
-        # The only forced prompts with no path behind them that show a secret.
-        if any(
-            f.forced and ("environment" in f.reason or "variable" in f.reason)
-            for f in stage.findings
-        ):
-            approved.add(None)
-    return (value for place, value in context.config.secrets() if place not in approved)
+        approved |= {access.path for access in stage.accesses if not access.op.changes}
+        if any(finding.forced for finding in stage.findings):
+            approved |= set(re.findall(r"\w+", " ".join(stage.forms)))
+            shows_environment |= stage.text in ("env", "printenv", "set", "export", "export -p")
+    for place, value in context.config.secrets():
+        if place not in approved and not (shows_environment and not place.startswith("/")):
+            yield value

@@ -38,7 +38,7 @@ _CONFIG = "git's own settings"
 async def beyond_the_sandbox(
     changes: Iterable[tuple[str, str, list[str]]], context: Context
 ) -> tuple[Finding, ...]:
-    for folder, subcommand, words in changes:
+    for position, (folder, subcommand, words) in enumerate(changes):
         try:
             needs = _CONFIG if subcommand in _ALWAYS else None
             if (
@@ -46,9 +46,8 @@ async def beyond_the_sandbox(
                 and os.path.isdir(folder)
                 and find_repository(folder)
             ):
-                needs = await _Probe(
-                    folder, await inert_environment(folder, context.environment())
-                ).needs(subcommand, words)
+                env = await inert_environment(folder, context.environment())
+                needs = await _Probe(folder, env, context, position > 0).needs(subcommand, words)
         except GitError as error:
             needs = f"files that git could not list ({code(str(error))})"
         if needs:
@@ -57,7 +56,12 @@ async def beyond_the_sandbox(
 
 
 class _Probe:
-    def __init__(self, folder: str, env: dict[str, str]) -> None:
+    def __init__(
+        self, folder: str, env: dict[str, str], context: Context, follows_change: bool
+    ) -> None:
+        repository = find_repository(folder)
+        self._is_inside = bool(repository and context.workspace().root_of(repository.checkout))
+        self._follows_change = follows_change
         self._folder = folder
         self._env = env
 
@@ -71,10 +75,15 @@ class _Probe:
         leaves_files = subcommand == "reset" and not any(re.match("--(h|me|k)", w) for w in words)
         if subcommand == "branch" or is_new_branch or leaves_files:
             return None
+        if not self._is_inside and subcommand not in ("restore", "clean"):
+            return "files of the repository that are outside the workspace"
+        names = names or ["@{upstream}"] * (subcommand in ("merge", "rebase"))
         ends = [end for name in names for end in re.split(r"\.\.\.?", name) if end]
         ends += [f"{end}^" for end in ends] if subcommand in ("cherry-pick", "revert") else []
         ends += ["stash"] if subcommand == "stash" else []
         commits = [commit for end in ends if (commit := await self._commit(end))]
+        # An earlier stage may be about to make or move what these names stand for.
+        is_unsure = self._follows_change and subcommand != "stash" and len(commits) < len(ends)
         touched = [
             path
             for commit in commits
@@ -95,7 +104,7 @@ class _Probe:
                 *_PROTECTED,
             )
             touched += [entry[3:] for entry in changed]
-        if subcommand in ("apply", "am", "bisect", "rebase") or "--continue" in words:
+        if is_unsure or subcommand in ("apply", "am", "bisect", "rebase") or "--continue" in words:
             # What these will check out cannot be known beforehand.
             touched += await self._git("ls-files", "-z", "--", *_PROTECTED)
         return f"{code(touched[0])}, which other programs execute unasked" if touched else None

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from approval.disk.read import read_file
+from approval.paths import is_within
 
 
 @dataclass(frozen=True)
@@ -20,17 +21,23 @@ def find_repository(folder: str) -> Repository | None:
         if folder == "/":
             return None
         folder = os.path.dirname(folder)
-    common = None if os.path.isdir(marker) else _shared_with(marker)
-    return Repository(folder, common or marker, (common and _pointer(marker, "gitdir: ")) or marker)
+    git_dir = None if os.path.isdir(marker) else _pointer(marker, prefix="gitdir: ")
+    common = git_dir and _common_dir(marker, git_dir)
+    return (
+        Repository(folder, common, git_dir)
+        if common and git_dir
+        else Repository(folder, marker, marker)
+    )
 
 
-def _shared_with(marker: str) -> str | None:
-    git_dir = _pointer(marker, prefix="gitdir: ")
-    # Anyone can write a `.git` file, so the repository has to point back at this worktree.
-    if git_dir is None or _pointer(os.path.join(git_dir, "gitdir")) != marker:
-        return None
-    common = os.path.dirname(os.path.dirname(git_dir))
-    return common if _pointer(os.path.join(git_dir, "commondir")) == common else None
+def _common_dir(marker: str, git_dir: str) -> str | None:
+    """Anyone can write a `.git` file, so the repository's own layout has to bear it out."""
+    holder, is_submodule, _ = git_dir.partition("/.git/modules/")
+    if is_submodule and is_within(marker, holder):
+        return git_dir
+    common, between = os.path.split(os.path.dirname(git_dir))
+    is_worktree = between == "worktrees" and os.path.isdir(os.path.join(common, "objects"))
+    return common if is_worktree and _pointer(os.path.join(git_dir, "gitdir")) == marker else None
 
 
 def _pointer(file: str, prefix: str = "") -> str | None:

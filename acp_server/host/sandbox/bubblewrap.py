@@ -24,7 +24,12 @@ _SWEEP_SECONDS = 0.25
 _CACHE = "/tmp/.cache"
 # Not /tmp itself, where a name may be taken by the way down to a workspace.
 _TEMPORARY = "/tmp/.tmp"
-_PRIVATE = {"XDG_CACHE_HOME": _CACHE, "npm_config_cache": f"{_CACHE}/npm"}
+# Root may not give files away here, and tar would try to.
+_PRIVATE = {
+    "TAR_OPTIONS": "--no-same-owner",
+    "XDG_CACHE_HOME": _CACHE,
+    "npm_config_cache": f"{_CACHE}/npm",
+}
 # Downloads that tests need, and that a confined command could not fetch again.
 _CACHES_LENT = ("ms-playwright", "puppeteer", "Cypress", "huggingface", "node")
 # As root, it must still be able to work in a checkout that another user owns.
@@ -54,7 +59,12 @@ class Sandbox:
         self._starting = anyio.Lock(fast_acquire=True)
 
     async def run(
-        self, argv: Sequence[str], profile: Profile, env: Mapping[str, str], on_output: Sink
+        self,
+        argv: Sequence[str],
+        profile: Profile,
+        env: Mapping[str, str],
+        on_output: Sink,
+        lasting: bool = False,
     ) -> int:
         """Raises SandboxError or OSError, and never runs the command any other way."""
         tools, entry = self._tools, await self._entry(profile) if profile.may_write else []
@@ -72,7 +82,7 @@ class Sandbox:
         try:
             with self._quarantine.watching(layout.watched):
                 async with anyio.create_task_group() as watching:
-                    watching.start_soon(self._keep_sweeping)
+                    watching.start_soon(self._keep_sweeping, lasting)
                     environment = {
                         **env,
                         **_PRIVATE,
@@ -96,10 +106,14 @@ class Sandbox:
                 await anyio.to_thread.run_sync(shutil.rmtree, self._scratch, True)
         self._holder = self._scratch = None
 
-    async def _keep_sweeping(self) -> None:
-        while True:
+    async def _keep_sweeping(self, lasting: bool) -> None:
+        before = self._quarantine.appearances
+        while not lasting or self._quarantine.appearances == before:
             await anyio.sleep(_SWEEP_SECONDS)
             self._quarantine.sweep()
+        raise SandboxError(
+            "a protected path appeared, which its sandbox cannot guard; start it again"
+        )
 
     async def _entry(self, profile: Profile) -> list[str]:
         """The words that join this session's network."""

@@ -1,10 +1,12 @@
 """What a confined command sees, may write and must not create, as bubblewrap's mounts."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from approval.disk.read import read_file
 from approval.disk.repository import Repository, find_repository
 from approval.paths import is_within
 from approval.sensitive import AUTO_EXECUTED, is_secret
@@ -49,16 +51,20 @@ class Layout:
 
 def lay_out(profile: Profile, scratch: str) -> Layout:
     workspace = profile.workspace
-    repositories = [*filter(None, map(find_repository, {*workspace.roots, profile.cwd}))]
+    repositories = [*filter(None, map(find_repository, workspace.roots))]
     writable = [*workspace.roots, *profile.writable] if profile.may_write else []
     protected = [*_protected(profile, repositories)] if profile.may_write else []
     for repository in filter(None, map(find_repository, profile.git_writes if writable else ())):
-        if any(
-            is_within(repository.checkout, root) or repository in repositories for root in writable
-        ):
-            opened = [*dict.fromkeys((repository.common_dir, repository.git_dir))]
+        opened = {
+            os.path.realpath(folder) for folder in (repository.common_dir, repository.git_dir)
+        }
+        # Only a root's own repository may lie outside; a command could have made any other.
+        is_inside = all(any(is_within(f, root) for root in workspace.roots) for f in opened)
+        if is_inside or repository in repositories:
             protected = [path for path in protected if path not in opened]
-            protected += [os.path.join(folder, name) for folder in opened for name in _IN_GIT]
+            protected += [
+                os.path.join(folder, name) for folder in sorted(opened) for name in _IN_GIT
+            ]
             writable += filter(os.path.isdir, opened)
 
     shown = [*workspace.roots, *workspace.read_only_roots, *workspace.readable, *profile.readable]
@@ -83,7 +89,7 @@ def lay_out(profile: Profile, scratch: str) -> Layout:
             if os.path.exists(real) and (real == path or any(is_within(real, w) for w in writable)):
                 kinds[real] = "--ro-bind"
     kinds |= {path: "hide" for path in hidden if _is_visible(path, kinds)}
-    _pin_parents(kinds)
+    _pin_parents(kinds, watched)
     return Layout(_mounts(kinds, scratch if profile.may_write else None), watched)
 
 
@@ -91,11 +97,23 @@ def _protected(profile: Profile, repositories: list[Repository]) -> Iterator[str
     workspace = profile.workspace
     for folder in dict.fromkeys((*workspace.roots, profile.cwd)):
         yield from (os.path.join(folder, name) for name in sorted(AUTO_EXECUTED))
-    yield from (repository.common_dir for repository in repositories)
+    for repository in repositories:
+        yield repository.common_dir
+        yield from _loaded_by_git(repository)
     yield from (*workspace.read_only_roots, *profile.frozen)
     yield from (
         file for file in workspace.policy_files if not is_within(file, profile.agent_folder)
     )
+
+
+def _loaded_by_git(repository: Repository) -> Iterator[str]:
+    """The hooks and settings that a repository keeps among its ordinary files."""
+    with suppress(OSError):
+        config = os.fsdecode(read_file(f"{repository.common_dir}/config", 1024 * 1024) or b"")
+        for key, value in re.findall(r'(?im)^\s*(hookspath|path)\s*=\s*"?([^"\n\0]+)', config):
+            base = repository.common_dir if key.lower() == "path" else repository.checkout
+            path = os.path.normpath(os.path.join(base, os.path.expanduser(value.strip())))
+            yield from [path] * (not is_within(repository.checkout, path))
 
 
 def _credentials(profile: Profile) -> Iterator[str]:
@@ -121,12 +139,14 @@ def _is_visible(path: str, kinds: dict[str, str]) -> bool:
     return not is_within(path, "/tmp") or _holder(path, kinds) is not None
 
 
-def _pin_parents(kinds: dict[str, str]) -> None:
+def _pin_parents(kinds: dict[str, str], watched: list[str]) -> None:
     """Only a mount point cannot be renamed, and renaming a parent would free a protected path."""
-    for path in [path for path, kind in kinds.items() if kind != "--bind"]:
+    held = [path for path, kind in kinds.items() if kind != "--bind"]
+    for path in {os.path.dirname(path): path for path in held + watched}.values():
         holder = _holder(path, kinds)
         while holder and kinds[holder] == "--bind" and (path := os.path.dirname(path)) != holder:
-            kinds[path] = "--bind"
+            if os.path.isdir(path) and os.path.realpath(path) == path:
+                kinds[path] = "--bind"
 
 
 def _mounts(kinds: dict[str, str], scratch: str | None) -> list[str]:

@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from acp_server.host.disk import explain
@@ -25,12 +25,15 @@ def _state(path: str) -> str | None:
 
 
 class Quarantine:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, announce: Callable[[str], None] = lambda _: None) -> None:
         self._folder = folder
+        self._announce = announce
         self._expected: dict[str, str | None] = {}
         self._commands = 0
-        self._approved_calls = 0
-        # What was done, until someone has been told.
+        self._approved: list[Callable[[str], bool]] = []
+        # How often a protected path has appeared. Running commands have no mount over it.
+        self.appearances = 0
+        # What was done, until the model has been told.
         self.reports: list[str] = []
 
     @contextmanager
@@ -42,41 +45,41 @@ class Quarantine:
             yield
         finally:
             self._commands -= 1
-            self.sweep(at_the_end=True)
+            self.sweep()
             if not self._commands:
                 self._expected.clear()
 
     @contextmanager
-    def approved_change(self) -> Iterator[None]:
-        """What an unconfined call makes meanwhile is not a confined command's doing."""
+    def approved_change(self, may_make: Callable[[str], bool]) -> Iterator[None]:
+        """While an unconfined call runs that was approved to make some of the paths."""
         self.sweep()
-        self._approved_calls += 1
+        self._approved.append(may_make)
         try:
             yield
         finally:
-            self._approved_calls -= 1
-            self._expected = {path: _state(path) for path in self._expected}
+            self.sweep()
+            self._approved.remove(may_make)
 
-    def sweep(self, *, at_the_end: bool = False) -> None:
-        if self._approved_calls and not at_the_end:
-            return
+    def sweep(self) -> None:
         for path, expected in self._expected.items():
-            if _state(path) != expected:
-                try:
-                    self._set_right(path, expected)
-                except OSError as error:
-                    self._expected[path] = _state(path)
-                    self.reports.append(
-                        f"It changed the protected {path}. Remove that by hand: {explain(error)}"
-                    )
+            if _state(path) != expected and os.path.realpath(
+                os.path.dirname(path)
+            ) == os.path.dirname(path):
+                self.appearances += 1
+                if not any(may_make(path) for may_make in self._approved):
+                    self.reports.append(report := self._set_right(path, expected))
+                    self._announce(report)
+                self._expected[path] = _state(path)
 
-    def _set_right(self, path: str, link_target: str | None) -> None:
-        if os.path.lexists(path):
-            os.makedirs(self._folder, mode=0o700, exist_ok=True)
-            holder = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=self._folder)
-            kept = shutil.move(path, os.path.join(holder, os.path.basename(path)))
-            self.reports.append(
-                f"It created the protected {path}, which was moved to quarantine: {kept}"
-            )
-        if link_target:
-            os.symlink(link_target, path)
+    def _set_right(self, path: str, link_target: str | None) -> str:
+        what = f"The protected path {path} changed while a confined command ran"
+        try:
+            if os.path.lexists(path):
+                os.makedirs(self._folder, mode=0o700, exist_ok=True)
+                holder = tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=self._folder)
+                what += f", and was moved to quarantine at {shutil.move(path, holder)}"
+            if link_target:
+                os.symlink(link_target, path)
+        except OSError as error:
+            return f"{what}. Check it by hand, since it could not be set right: {explain(error)}"
+        return what
