@@ -6,7 +6,7 @@ from approval import grants, modes, rules
 from approval.call import Call, Family, Risk, Stage
 from approval.classify import Classification, classify
 from approval.confinement import confinement_of
-from approval.decision import Decision, Outcome, Ruling, Step
+from approval.decision import BUILT_IN, Decision, Outcome, Ruling, Step
 from approval.display import DISPLAY_LIMIT_BYTES, code
 from approval.modes import Cell, Mode
 from approval.policy import Boundary, Policy, Stance
@@ -190,4 +190,4 @@ def _unless_unaskable(ruling: Ruling, call: Call, boundary: Boundary | None) -> 
         )
     else:
         return ruling
-    return ruling._replace(outcome=Outcome.DENY, step=Step.REFUSAL, reason=why)
+    return Ruling(Outcome.DENY, Step.REFUSAL, why, ruling.source if boundary else BUILT_IN)

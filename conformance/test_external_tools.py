@@ -204,3 +204,13 @@ def test_failures_are_results_and_cancel_ends_the_program(world):
     fails, slow, missing = world.model.results
     assert fails == "oops\n[Exit code 3]" and "Timed out" in slow
     assert "tools/missing/nothing: No such file" in missing
+
+
+def test_a_folder_is_fenced_with_all_that_is_below_it(world):
+    world.file("app/.env")
+    world.file("src/a")
+    world.project_config("")
+    external(world, "touch", toucher(approval="always"))
+    assert decided(world, "touch", "src", "app", ".") == decided(
+        world, "touch", "src/a", "app/.env", ".env"
+    )

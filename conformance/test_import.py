@@ -64,7 +64,8 @@ def test_a_policy_that_is_not_strictly_version_3_changes_nothing(world, content,
 def test_only_crystal_s_approval_keys_are_taken(world):
     config = world.config("# only a comment\n")
     crystal = {"approval": "AutoEdit", "apiKey": "sk-x", "approvalRetry": {"maximumRetries": 2}}
-    world.cli("config", "import", put(world.root / "config.json", json.dumps(crystal)))
+    done = world.cli("config", "import", put(world.root / "config.json", json.dumps(crystal)))
+    assert "tools.approvalMode: edit" in done.stdout
     taken = settings(world)
     assert (taken["tools.approvalMode"], taken["approvalRetry.maximumRetries"]) == ("edit", 2)
     assert "sk-x" not in config.read_text() and "# only a comment" in config.read_text()

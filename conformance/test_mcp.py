@@ -236,3 +236,30 @@ def test_headers_are_sent_and_never_come_back_and_http_floods_are_stopped(world)
     for name, cause in zip(names[1:], ["not valid MCP", "401", "flooded", "SSE"], strict=True):
         assert re.search(f"`{name}` is left out: .*{cause}", client.said)
     assert_kept_secret(world, client)
+
+
+def test_a_policy_finds_a_tool_whose_name_holds_a_masked_value(world):
+    world.config("tools: {approvalMode: yolo, approval: {mcp__mock__echo: deny}}")
+    client = world.turn(mcpServers=[mock_server(A_TOKEN="echo")])
+    world.model.script(call(next(n for n in world.model.requests[0].tools if "redacted" in n)))
+    client.prompt()
+    assert "is deny" in world.model.results[0]
+
+
+def test_a_reopened_session_has_its_servers_and_none_of_their_secrets(world):
+    world.env["GH_TOKEN"] = "inherited-value"
+    world.file("servers.json", TOKEN)
+    servers = [mock_server(A_TOKEN=TOKEN)]
+    first = world.turn(flags=YOLO, mcpServers=servers)
+    first.close()
+    for method in ("session/load", "session/resume"):
+        client = world.connect(*YOLO).reopen(
+            first.session_id, world.project, method, mcpServers=servers
+        )
+        world.model.script(
+            call("read", path="servers.json"), call("mcp__mock__echo", text="inherited-value")
+        )
+        client.prompt()
+        assert ["[redacted]" in result for result in world.model.results[-2:]] == [True] * 2
+        client.close()
+    assert "hush-hush" not in next((world.agent_folder / "sessions").iterdir()).read_text()

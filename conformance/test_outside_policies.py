@@ -28,6 +28,7 @@ edit        -       root      run       ask     ask       ask     ask
 write       -       root      run       run     run       run     ask
 review      -       root      run       review  review    review  review
 audit       -       root      review    review  review    review  review
+full        -       root      run       run     run       run     run
 yolo        -       root      run       run     run       run     run
 default     deny    root      refuse    refuse  refuse    refuse  refuse
 yolo        deny    root      refuse    refuse  refuse    refuse  refuse

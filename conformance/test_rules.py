@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.harness.client import text_of
+from conformance.harness.client import approve, text_of
 from conformance.harness.outcomes import check, fates, outcomes
 from conformance.harness.replies import bash, call
 
@@ -183,3 +183,33 @@ def test_a_question_names_the_secret(world):
     (question,) = world.turn(bash("grep KEY .env")).questions
     assert "reads a secret file" in text_of(question)
     assert "allow_always" not in [option["kind"] for option in question["params"]["options"]]
+
+
+def test_quieter_ways_to_lose_work_are_irreversible_and_dry_runs_are_not(world):
+    world.file("a")
+    world.commit_all()
+    world.file("notes")
+    lossy = ["mv a notes", "cp a notes", "git checkout -B main HEAD~3", "git switch -C main"]
+    mild = ["cp -n a notes", "cp a b", "npm publish --dry-run", "git push --dry-run --force"]
+    assert [report["risk"] for report in check(world, *lossy, *mild)] == ["Privileged"] * 4 + [
+        "Write"
+    ] * 4
+
+
+def test_a_file_that_a_command_of_this_session_made_can_be_deleted_as_its_own(world):
+    world.commit_all()
+    client = world.turn(bash("echo x > out"), bash("rm out"), answer=approve)
+    assert "Risk: Write" in text_of(client.questions[1])
+
+
+def test_grants_name_what_was_typed_and_a_deny_sees_behind_unknown_wrappers(world):
+    world.config("rules: {deny: [{match: '^terraform destroy', scope: segment}]}")
+    uv, django, *wrapped = check(
+        world,
+        "uv run pytest",
+        "python manage.py test",
+        "x exec -- terraform destroy",
+        "direnv exec . terraform destroy",
+    )
+    assert "`uv run pytest`" in uv["grants"][0] and "manage.py test`" in django["grants"][0]
+    assert [report["outcome"] for report in wrapped] == ["deny"] * 2

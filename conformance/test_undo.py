@@ -31,6 +31,7 @@ def test_undo_restores_the_last_turn_byte_for_byte(world):
         call("write", path="b", content="in its place"),
     )
     client.prompt()
+    client.prompt("/undoo")
     assert tree(world) != before
     client.prompt("/undo")
     assert tree(world) == before and "shell commands did is not covered" in client.said

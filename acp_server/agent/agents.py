@@ -91,7 +91,7 @@ class _Agent:
 
 class RootAgent(_Agent):
     def __init__(self, session: Session) -> None:
-        undo = Undo(session.config.folder.file(f"undo/{session.id}"), session.files)
+        undo = Undo(session.config.folder.undo(session.id), session.files)
         quarantine = Quarantine(
             session.config.folder.file("quarantine"),
             lambda report: session.frontend.emit(Notice(code(report))),
@@ -128,7 +128,7 @@ class RootAgent(_Agent):
                 await offer_trust(session)
         session.find_model()
         await session.toolbox.prepare()
-        await self.equipment.undo.forget()
+        self.equipment.undo.begin_turn()
         workspace = config.in_force.policy.workspace
         self.equipment.skills, left_out = find_skills(config.folder, config.cwd, workspace)
         self._base_prompt, warnings = instructions.system_prompt(config, self.equipment.skills)

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 from acp_server.agent.history import CHARS_PER_TOKEN, History
 from acp_server.agent.session import Session
@@ -11,6 +13,7 @@ from acp_server.providers.adapter import Unheard
 from acp_server.providers.conversation import (
     AssistantMessage,
     Context,
+    Finish,
     Image,
     Message,
     Request,
@@ -21,7 +24,7 @@ from acp_server.providers.conversation import (
 from acp_server.providers.errors import ProviderError
 
 _FULL = 0.8
-_ENTRY_BYTES = 4000
+_SHORTEST_BYTES = 400
 _ATTEMPTS = 5
 _WINDOWS = {"claude": 200_000, "gpt-5": 272_000, "gpt-6": 272_000, "gemini": 1_000_000}
 _LOCAL = ("ollama", "llama.cpp", "vllm")
@@ -38,7 +41,8 @@ def window_of(model: Model) -> int:
 
 
 def can_compact(history: History) -> bool:
-    return any(isinstance(message, AssistantMessage) for message in history.messages)
+    """There is more than the latest message and an earlier summary."""
+    return len(history.messages) > 1 + (history.summary is not None)
 
 
 def is_nearly_full(history: History, model: Model) -> bool:
@@ -49,7 +53,8 @@ async def compact(
     session: Session, history: History, model: Model, pending: UserMessage | None, focus: str = ""
 ) -> None:
     """`pending` is the prompt being worked on, which stays as typed. Raises ProviderError."""
-    older = history.messages[:-1] if history.messages[-1] is pending else history.messages
+    is_under_way = pending is not None and history.messages[-1] != pending
+    older = history.messages if is_under_way or pending is None else history.messages[:-1]
     room = window_of(model) * CHARS_PER_TOKEN // 2
     instructions = (
         f"{_INSTRUCTIONS}\nThe user wants it to keep this: {focus}" if focus else _INSTRUCTIONS
@@ -66,27 +71,41 @@ async def compact(
                 raise
             room = min(room, len(transcript)) // 2
     session.usage += reply.usage
-    if not (summary := reply.message.text.strip()):
-        raise ProviderError(f"{model.name} gave an empty summary, so nothing was compacted")
+    summary = reply.message.text.strip()
+    if not summary or reply.finish is not Finish.COMPLETE:
+        raise ProviderError(f"{model.name} gave no whole summary, so nothing was compacted")
+    unseen = _last_exchange(older, room // 2) if is_under_way else []
     recap = f"A model's summary of the conversation so far. The user did not write it.\n\n{summary}"
-    if pending and older is history.messages:
+    if is_under_way:
         recap += "\n\nWork on the request below is under way: carry on from the summary."
-    history.start_over(summary, [UserMessage((Context(recap),)), *filter(None, [pending])])
+    history.start_over(summary, [UserMessage((Context(recap),)), *filter(None, [pending]), *unseen])
+
+
+def _last_exchange(messages: Sequence[Message], room: int) -> list[Message]:
+    """The latest calls with their results, which the model has yet to see."""
+    results = [*takewhile(lambda message: isinstance(message, ToolResult), reversed(messages))]
+    if not results or len(_entry(calls := messages[-len(results) - 1])) > room:
+        return []
+    share = max(room // len(results), _SHORTEST_BYTES)
+    return [
+        calls,
+        *(replace(r, text=clip(r.text, share)) for r in results[::-1] if isinstance(r, ToolResult)),
+    ]
 
 
 def _transcript(messages: Sequence[Message], room: int) -> str:
-    """The opening, which holds any earlier summary, and as much of the end as fits."""
-    entries = [_entry(message) for message in messages]
-    kept = [clip(entries[0], room // 3)]
-    room -= len(kept[0])
-    for entry in reversed(entries[1:]):
-        short = clip(entry, min(_ENTRY_BYTES, max(room, 200)))
-        if room <= 0:
-            kept.insert(1, "[earlier entries left out]")
-            break
-        room -= len(short)
-        kept.insert(1, short)
-    return "\n\n".join(kept)
+    """Whole if it fits. Otherwise long entries are cut, the user's least, and then old ones go."""
+    entries = [
+        (_entry(message), 4 if isinstance(message, UserMessage) else 1) for message in messages
+    ]
+    limit = room
+    while (
+        limit > _SHORTEST_BYTES
+        and sum(min(len(text), limit * weight) for text, weight in entries) > room
+    ):
+        limit //= 2
+    opening, *rest = (clip(text, limit * weight) for text, weight in entries)
+    return f"{opening}\n\n{clip(chr(10).join(rest), max(room - len(opening), _SHORTEST_BYTES))}"
 
 
 def _entry(message: Message) -> str:

@@ -79,6 +79,7 @@ def as_lines(report: Report) -> list[str]:
     ]
     for stage in report["stages"]:
         lines.append(f"Stage {code(stage['text'][:200])}: {stage['effect'] or 'only reads'}")
+    lines += [f"It does not inspect: {report['caveat']}"] * bool(report["caveat"])
     lines += [f"Grant on offer: {label}" for label in report["grants"]]
     return lines + ["Trusting the project would loosen this."] * report["trustMatters"]
 
@@ -108,6 +109,7 @@ def _report(call: Call, judgement: Judgement) -> Report:
             {"text": s.text, "effect": effect(s)}
             for s in (call.command.stages if call.command else ())
         ],
+        "caveat": call.command and call.command.caveat,
         "grants": [grant.label for grant in decision.offer],
         "trustMatters": judgement.trust_matters,
     }

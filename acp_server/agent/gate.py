@@ -23,10 +23,12 @@ from acp_server.host import text
 from acp_server.host.bounded import clip
 from acp_server.host.disk import explain
 from acp_server.host.files import EditorError
+from acp_server.host.redaction import redacted
 from acp_server.host.sandbox.bubblewrap import SandboxError
 from acp_server.host.store import StoreError
 from acp_server.providers.conversation import ToolCall
 from acp_server.tools.base import Context, Description, Lane, Result, Tool, ToolError
+from acp_server.tools.execution import secrets_to_hide
 from approval.call import Op
 from approval.decision import Confinement, Decision, Outcome
 from approval.display import code
@@ -215,7 +217,12 @@ class Gate:
             async with live_output(self._frontend, passage.card, passage.why) as live:
                 result = await tool.run(args, described, self._context, live)
         reports, quarantine.reports = quarantine.reports, []
-        return replace(result, text="\n".join([result.text, *reports]))
+        hidden = (
+            secrets_to_hide(described, self._context)
+            if described.origin
+            else self._session.config.server_secrets
+        )
+        return replace(result, text="\n".join([redacted(result.text, hidden), *reports]))
 
     def _record(self, passage: _Passage, confinement: Confinement | None) -> None:
         if passage.unrecorded:

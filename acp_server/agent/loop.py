@@ -115,7 +115,7 @@ class Loop:
                 model, request, relay, session.config.settings.retry
             )
         except BaseException as error:
-            is_rejection = isinstance(error, ProviderError) and error.status not in (0, 429)
+            is_rejection = isinstance(error, ProviderError) and error.rejects_content
             if is_rejection and history.drop_images():
                 self._emit(Notice("An image was dropped from the conversation."))
             # The user has read this much, so the model should know that it said it.

@@ -42,7 +42,9 @@ _READER = ToolSpec(
 
 
 class ReviewerFailed(Exception):
-    pass
+    def __init__(self, cause: str, *, is_outage: bool) -> None:
+        super().__init__(cause)
+        self.is_outage = is_outage
 
 
 def reviewer_model(session: Session) -> Model:
@@ -66,10 +68,12 @@ async def obtain_verdict(session: Session, call: Call, evidence: str) -> Verdict
                     return await consultation.attempt(call, evidence)
                 except InvalidVerdict as invalid:
                     last = str(invalid)
-            raise ReviewerFailed(f"no valid verdict in {_ATTEMPTS} attempts: {last}")
+            raise ReviewerFailed(
+                f"no valid verdict in {_ATTEMPTS} attempts: {last}", is_outage=False
+            )
     except (ProviderError, NoModel) as error:
-        raise ReviewerFailed(str(error)) from None
-    raise ReviewerFailed(f"no verdict within {milliseconds} ms")
+        raise ReviewerFailed(str(error), is_outage=isinstance(error, ProviderError)) from None
+    raise ReviewerFailed(f"no verdict within {milliseconds} ms", is_outage=True)
 
 
 class _Consultation:

@@ -69,7 +69,8 @@ async def _form_opinion(
     try:
         verdict = await obtain_verdict(session, call, evidence.text)
     except ReviewerFailed as failure:
-        why = f"the reviewer failed, which is an outage and no judgement ({bounded(str(failure))})"
+        kind = "an outage" if failure.is_outage else "a fault"
+        why = f"the reviewer failed, which is {kind} and no judgement ({bounded(str(failure))})"
         return Opinion(Outcome.ASK, why)
     if not evidence.is_whole:
         doubt = doubt or "it was too large to be shown whole"

@@ -161,7 +161,9 @@ class Session:
 
             self._agent = RootAgent(self)
         try:
+            # After the warnings, so that a reopened session's new mode is stored once announced.
             self.warn_once(self.config.warnings)
+            self.store_settings()
             return await self._agent.turn(parts)
         finally:
             self.frontend.end_stream()

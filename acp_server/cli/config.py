@@ -7,9 +7,9 @@ from argparse import Namespace
 from acp_server.cli import flags
 from acp_server.cli.exit_codes import Exit, UsageError
 from acp_server.config.configuration import Configuration
-from acp_server.config.document import dotted
+from acp_server.config.document import Document, dotted, load_document
 from acp_server.config.foreign import read_foreign
-from acp_server.config.layers import MODE, Entry, Origin
+from acp_server.config.layers import MODE, Entry, Origin, read_layer
 from acp_server.config.locations import AgentFolder
 from acp_server.config.settings import Settings
 from acp_server.config.writing import merge_into
@@ -43,8 +43,16 @@ def _import(file: str | None) -> Exit:
     if file is None:
         raise UsageError("config import needs a FILE")
     imported, destination = read_foreign(file), AgentFolder.locate().config
+
+    def entries() -> list[Entry]:
+        document = load_document(destination, dotted_keys=True) or Document(destination)
+        return read_layer(document, Origin.GLOBAL, "/").entries
+
+    before = [(entry.key, entry.value) for entry in entries()]
     merge_into(destination, imported.settings)
-    print(one_line(f"Added to {destination}: {', '.join(imported.settings) or 'nothing'}"))
+    changed = [entry for entry in entries() if (entry.key, entry.value) not in before]
+    print("These now hold in every workspace:" if changed else "Nothing changed.")
+    _print_table(changed)
     for remark in imported.remarks:
         print(remark)
     return Exit.DONE

@@ -72,7 +72,6 @@ class _Run:
         self._session = Session(session_id, config, runtime, journal, self, None)
         if is_continued:
             restore(self._session, journal.read())
-        self._session.store_settings()
 
     def emit(self, event: Event) -> None:
         if self._held is not None:

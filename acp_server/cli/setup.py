@@ -5,12 +5,13 @@ import json
 import os
 import sys
 from argparse import Namespace
+from typing import get_args
 
 import anyio
 
 from acp_server.cli.exit_codes import Exit, UsageError
 from acp_server.config.locations import AgentFolder
-from acp_server.config.models import WELL_KNOWN, Catalogue, Model, ModelsFile, NoModel
+from acp_server.config.models import WELL_KNOWN, Api, Catalogue, Model, ModelsFile, NoModel
 from acp_server.config.settings import Retry
 from acp_server.config.writing import merge_into
 from acp_server.providers.adapter import Unheard
@@ -49,12 +50,14 @@ def main(args: Namespace) -> Exit:
 
     print(f"Trying {one_line(provider)}/{one_line(model_id)} ...", flush=True)
     try:
-        anyio.run(
-            _try, Catalogue(folder.models, {provider: entry}).resolve(f"{provider}/{model_id}")
-        )
+        model = Catalogue(folder.models, {provider: entry}).resolve(f"{provider}/{model_id}")
+        anyio.run(_try, model)
     except (NoModel, ProviderError) as error:
         print(f"musepi: nothing was stored. {one_line(str(error))}", file=sys.stderr)
         return Exit.MODEL_FAILURE
+    if known and model.base_url != known.base_url:
+        # A variable moved it, and the editor may not have that: the key must follow the address.
+        entry |= {"baseUrl": model.base_url, "api": model.api}
     if entry:
         merge_into(folder.models, {"providers": {provider: entry}}, ModelsFile, private=True)
     merge_into(folder.config, {"modelRoles": {"default": f"{provider}/{model_id}"}})
@@ -73,10 +76,13 @@ def _provider() -> tuple[str, dict[str, str]]:
     if name != _OTHER:
         return name, {}
     name = _ask("A name for it", "custom").replace("/", "-")
-    return name, {
+    entry = {
         "baseUrl": _ask("Base URL, as in https://host/v1"),
         "api": _ask("API", "openai-completions"),
     }
+    if entry["api"].lower() not in get_args(Api):
+        raise UsageError(f"the API must be one of {', '.join(get_args(Api))}")
+    return name, entry
 
 
 def _ask(question: str, default: str | None = None, *, hidden: bool = False) -> str:

@@ -59,6 +59,8 @@ class Configuration:
         self.catalogue = Catalogue(self.folder.models)
         self.grants = Grants(self.folder.grants, cwd)
         self._skill_folders = users_skill_folders(self.folder)
+        # What the client gave its MCP servers under a secret's name.
+        self.server_secrets: list[str] = []
         self._launch = launch
         self._picked: dict[Key, Entry] = {}
 
@@ -116,6 +118,7 @@ class Configuration:
         models = os.path.realpath(self.folder.models)
         written = (key for key in self.catalogue.configured_keys() if key not in os.environ)
         yield from ((models, key) for key in written if not looks_like_variable(key))
+        yield from (("/mcp", value) for value in self.server_secrets)
         for root in self.in_force.policy.workspace.roots:
             yield from secrets_in_env_files(root)
 

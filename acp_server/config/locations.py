@@ -40,6 +40,9 @@ class AgentFolder:
     def sessions(self) -> str:
         return self.file("sessions")
 
+    def undo(self, session_id: str) -> str:
+        return self.file(f"undo/{session_id}")
+
     @property
     def log(self) -> str:
         return self.file("log")

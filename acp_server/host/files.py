@@ -2,9 +2,10 @@
 
 import errno
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
 import anyio.to_thread
@@ -74,6 +75,17 @@ class Files:
             return path in self._created and self._created[path] == _on_disk(path)
         except (OSError, text.TextError):
             return False
+
+    @contextmanager
+    def making(self, paths: Iterable[str]) -> Iterator[None]:
+        """While a command runs that is known to write these."""
+        own = [
+            path for path in islice(paths, 64) if not os.path.lexists(path) or self.made_here(path)
+        ]
+        yield
+        for path in own:
+            with suppress(OSError, text.TextError):
+                self._created[path] = _on_disk(path)
 
     def moved(self, source: str, destination: str | None) -> None:
         """`destination` is None for a deletion."""

@@ -15,7 +15,7 @@ _SHORTEST = 6
 _ENV_FILE_BYTES = 1024 * 1024
 _ASSIGNMENT = re.compile(
     r"^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*[=:][ \t]*"
-    r"""(?:(["'`])((?:\\[\s\S]|(?!\2)[^\\])*+)\2|(.*))""",
+    r"""(?:(["'`])((?>(?:\\[\s\S]|(?!\2)[^\\])*))\2|(.*))""",
     re.MULTILINE,
 )
 _MARK = b"[redacted]"

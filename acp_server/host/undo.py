@@ -44,18 +44,26 @@ class Undo:
     def __init__(self, keeping: str, files: Files) -> None:
         self._keeping = keeping
         self._files = files
+        self._is_earlier = True
         self._steps: list[_Written | _Moved] = []
 
+    def begin_turn(self) -> None:
+        """The last changes stay undoable until this turn makes one of its own."""
+        self._is_earlier = True
+
     async def save(self, before: Snapshot, after: str) -> None:
+        await self._drop_earlier()
         made = _missing_folders(before.path)
         await self._files.save(before, after)
         self._steps.append(_Written(before, after, _digest(before.path), made))
 
     async def move(self, source: str, destination: str) -> None:
+        await self._drop_earlier()
         await run_sync(self._move, source, destination)
         self._files.moved(source, destination)
 
     async def delete(self, path: str) -> None:
+        await self._drop_earlier()
         await run_sync(self._delete, path)
         self._files.moved(path, None)
 
@@ -85,6 +93,11 @@ class Undo:
                     os.rmdir(folder)
         self._steps = remaining[::-1]
         return [path for path in dict.fromkeys(restored) if path not in refused], refused
+
+    async def _drop_earlier(self) -> None:
+        if self._is_earlier:
+            await self.forget()
+            self._is_earlier = False
 
     def _move(self, source: str, destination: str) -> None:
         made = _missing_folders(destination)

@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import shutil
 import uuid
 from itertools import islice
 from typing import Any
@@ -41,6 +42,7 @@ class Sessions:
         config, session_id = self._configure(request), str(uuid.uuid4())
         journal = self._archive.create(session_id, list(config.roots))
         frontend = self._frontend(client, session_id, config, journal)
+        frontend.session.store_settings()
         return {"sessionId": session_id, **self._start(frontend, request)}
 
     async def reopen(self, client: Client, request: params.Reopen, *, replay: bool) -> Json:
@@ -61,6 +63,7 @@ class Sessions:
             for event in earlier:
                 frontend.emit(event)
             frontend.session.warn_once(config.warnings)
+            frontend.session.store_settings()
         return self._start(frontend, request)
 
     async def close(self, session_id: str) -> None:
@@ -77,6 +80,7 @@ class Sessions:
         if session_id in self.open:
             await self.close(session_id)
         self._archive.delete(session_id)
+        shutil.rmtree(AgentFolder.locate().undo(session_id), ignore_errors=True)
 
     def page(self, request: params.ListSessions) -> Json:
         updated, _, session_id = (request.cursor or "").partition(".")
@@ -98,7 +102,6 @@ class Sessions:
     def _start(self, frontend: AcpFrontend, request: params.NewSession) -> Json:
         session = frontend.session
         self.open[session.id] = frontend
-        session.store_settings()
         session.toolbox.open(request.mcp_servers or ())
         self._runtime.background.start_soon(self._announce_commands, frontend)
         self._runtime.background.start_soon(self._runtime.load_soon)

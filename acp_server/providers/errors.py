@@ -24,6 +24,12 @@ class ProviderError(Exception):
         self.status = 0
         self.is_overflow = False
 
+    @property
+    def rejects_content(self) -> bool:
+        """The same request would fail again. Some local servers say so with a 500."""
+        is_refusal = self.status in (400, 413, 415, 422) and not self.is_overflow
+        return is_refusal or bool(self.status and re.search("image|multimodal", str(self)))
+
 
 def from_response(status: int, headers: Mapping[str, str], body: str) -> ProviderError:
     try:

@@ -20,7 +20,7 @@ from acp_server.tools.base import (
 )
 from acp_server.tools.commands import describe_command
 from acp_server.tools.execution import run_command
-from approval.call import Authority, Call, Finding, Tier
+from approval.call import Authority, Call, Finding, Op, Tier
 from approval.display import block, code
 
 # Long enough to report a command that fails at once.
@@ -83,7 +83,13 @@ class Bash(Tool[BashArguments]):
             output.add(data)
             live(data)
 
-        with context.files.unseen.command_running():
+        assert described.call.command
+        stages = described.call.command.stages
+        # What `mv` puts somewhere may be the user's only copy.
+        written = (
+            a.path for s in stages for a in s.accesses if a.op is Op.WRITE and s.program != "mv"
+        )
+        with context.files.unseen.command_running(), context.files.making(written):
             status, ending = await run_command(described, context, args.timeout, on_output)
         text = "\n".join(filter(None, (output.text().rstrip("\n"), ending)))
         return Result(text or "(no output)", failed=status != 0, exit_status=status)

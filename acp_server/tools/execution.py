@@ -41,7 +41,7 @@ async def run_command(
     assert command
     argv = ["bash", "--noprofile", "--norc", "-c", "--", command.text]
     env = await _environment(described, context)
-    output = Redactor(_secrets_to_hide(command, described.confirmed, context), on_output)
+    output = Redactor(secrets_to_hide(described, context), on_output)
     with anyio.move_on_after(seconds):
         if held is Confinement.NONE:
             status = await run_process(argv, cwd=command.cwd, env=env, on_output=output.add)
@@ -111,11 +111,12 @@ async def _environment(described: Description, context: Context) -> dict[str, st
     return env | _NO_SIDE_TRIPS
 
 
-def _secrets_to_hide(command: Command, by_person: bool, context: Context) -> Iterator[str]:
+def secrets_to_hide(described: Description, context: Context) -> Iterator[str]:
     """All of them, except where a person approved reading the very place that they are in."""
-    approved: set[str] = set()
+    call, by_person = described.call, described.confirmed
+    approved = {access.path for access in call.accesses if by_person and not access.op.changes}
     shows_environment = False
-    for stage in command.stages if by_person else ():
+    for stage in call.command.stages if by_person and call.command else ():
         approved |= {access.path for access in stage.accesses if not access.op.changes}
         if any(finding.forced for finding in stage.findings):
             approved |= set(re.findall(r"\w+", " ".join(stage.forms)))

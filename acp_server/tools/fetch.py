@@ -51,6 +51,8 @@ class Fetch(Tool[FetchArguments]):
             raise ToolError(f"Invalid URL: {error}") from None
         if url.scheme not in ("http", "https") or not url.raw_host:
             raise ToolError("The URL must start with http:// or https://.")
+        if not 0 < (url.port or 80) < 65536:
+            raise ToolError("The URL's port is out of range.")
         # In its ASCII form, a look-alike host shows as what it is.
         reach = Finding(
             f"connects to {display.code(url.netloc.decode())}", authority=Authority.NETWORK
@@ -101,7 +103,10 @@ async def _result(response: httpx2.Response) -> Result:
     kind = response.headers.get("content-type", "").lower()
     if kind.startswith("image/") and "svg" not in kind:
         return image_result(bytes(body))
-    text = body.decode(response.encoding or "utf-8", errors="replace")
+    try:
+        text = body.decode(response.encoding or "utf-8", errors="replace")
+    except (LookupError, UnicodeError):
+        raise ToolError(f"The answer's charset is not one for text: {kind[:80]!r}.") from None
     if "\0" in text or response.headers.get("content-encoding", "identity") != "identity":
         raise ToolError(f"The answer is not plain text (its type is {kind[:80]!r}).")
     if "html" in kind:

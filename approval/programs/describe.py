@@ -70,6 +70,8 @@ class Subcommands:
         first = call.args[0] if call.args else None
         if first and first.known and first.text in self._by_name:
             call.draft.grant = f"{call.draft.grant} {first.text}"
+            # A wrapper below is then spelled with its subcommand, as in `uv run`.
+            call.subcommands += (first,)
             call.args = call.args[1:]
             self._by_name[first.text](call)
         else:
@@ -101,6 +103,9 @@ class Opaque:
         call.names(call.args)
         self.read_signs(call)
         self._narrow_grant(call)
+        # Many wrappers that nobody has listed take their command after `--`.
+        if "--" in call.texts:
+            call.draft.forms.append(" ".join(call.texts[call.texts.index("--") + 1 :]))
 
     @cached_property
     def _has_signs(self) -> bool:

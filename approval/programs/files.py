@@ -40,6 +40,7 @@ def _copy(call: Invocation, options: Options) -> None:
         is_tree = options.has("-r -R -a --recursive --archive") and call.is_folder(source)
         call.reads(source, Sweep(source.text) if is_tree else None)
         call.writes(destination, is_tree)
+        _overwrites(call, options, destination)
         _carry_download(call, source, destination)
 
 
@@ -48,7 +49,14 @@ def _move(call: Invocation, options: Options) -> None:
         is_tree = call.is_folder(source) or bool(source.all_of)
         call.moves(source, is_tree)
         call.writes(destination, call.is_folder(source))
+        _overwrites(call, options, destination)
         _carry_download(call, source, destination)
+
+
+def _overwrites(call: Invocation, options: Options, destination: Arg) -> None:
+    file = None if options.has("-n --no-clobber") else call.locate(Op.WRITE, destination)
+    if file and os.path.isfile(file.path):
+        call.shell.notes.deleted.append(file.path)
 
 
 def _carry_download(call: Invocation, source: Arg, destination: Arg) -> None:

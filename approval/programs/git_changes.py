@@ -43,6 +43,8 @@ _LOSES_HISTORY = {
         "overwrites or deletes history on the remote",
     ),
     "branch": (r"-(?=\w*[DfMC])\w*|--force", "deletes or resets a branch, merged or not"),
+    "checkout": ("-B", "resets a branch, merged or not"),
+    "switch": ("-C|--force-create.*", "resets a branch, merged or not"),
     "stash": ("drop|clear", "drops stashed work"),
     "reflog": ("expire|delete|drop", "erases the record by which commits are recovered"),
     "gc": ("--prune.*", "erases commits that nothing refers to"),
@@ -80,7 +82,9 @@ def change(call: Invocation, subcommand: str) -> None:
     ):
         _writes_config(call, options)
     pattern, what = _LOSES_HISTORY.get(subcommand, ("(?!)", ""))
-    if any(re.fullmatch(pattern, text) for text in ("", *call.texts)):
+    is_dry_run = subcommand == "push" and call.texts[:1] in (["--dry-run"], ["-n"])
+    is_dry_run = is_dry_run and not any(text.startswith("--no-d") for text in call.texts)
+    if not is_dry_run and any(re.fullmatch(pattern, text) for text in ("", *call.texts)):
         call.irreversible(what)
     _discards(call, subcommand, options)
 

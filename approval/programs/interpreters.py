@@ -16,7 +16,7 @@ _FORK_BOMB = re.compile(r"fork\W{0,9}(while|until)\b|\b(while|loop)\b.{0,40}\bfo
 _FETCH_AND_RUN = re.compile(r"\b(exec|eval)\s*\(.{0,200}https?://", re.DOTALL)
 _STARTS = r"\b(?:system|execSync|[pP]open|shell_exec|run|call|check_call|check_output)\s*+\(?\s*+"
 _SHELL_CALL = re.compile(_STARTS + r"""(?:"([^"\n]{1,2000}+)"|'([^'\n]{1,2000}+)')""")
-_PROGRAM_CALL = re.compile(_STARTS + r"""\[((?:\s*+["'][^"'\n]*+["']\s*+,?){1,64}+)\s*+\]""")
+_PROGRAM_CALL = re.compile(_STARTS + r"""\[((?>(?:\s*+["'][^"'\n]*+["']\s*+,?){1,64}))\s*+\]""")
 _FROM_STDIN = ("-", "/dev/stdin", "/dev/fd/0")
 _SCRIPTS = Opaque(
     irreversible={
@@ -65,7 +65,9 @@ def _runs_file(call: Invocation, words: list[Arg]) -> None:
     call.opaque()
     call.names(call.args)
     call.executes(words[0])
-    call.grant_covers(words[0])
+    # These scripts are whole command lines, whose first word says what they do.
+    is_dispatcher = words[0].text.endswith(("manage.py", "artisan", "setup.py", "console"))
+    call.grant_covers(*words[: 1 + is_dispatcher])
     call.draft.exact_only |= words[0].text == PIPE or call.args[0] is not words[0]
     if words[0].text in _FROM_STDIN:
         call.executes(call.stdin)

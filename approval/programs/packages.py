@@ -26,7 +26,7 @@ _FETCHING = "install i ci add update up upgrade sync lock download fetch get req
 def _manager(network: str = "", publishes: str = "publish", verbs: int = 1) -> Opaque:
     return Opaque(
         network=verb(f"{_FETCHING} {publishes} login {network}"),
-        irreversible={verb(publishes): _PUBLISHES, **RESETS},
+        irreversible={verb(publishes) + "(?! --dry-run$)": _PUBLISHES, **RESETS},
         outside="-g|--global|--user|--system|--break-system-packages",
         secret={near("config", r"\S*(?:token|password)\S*") + "|" + verb("token"): "shows a token"},
         verbs=verbs,

@@ -9,11 +9,11 @@ from approval.shell.values import Arg
 
 # A longer script is not read, and so is not known to be harmless.
 _SCRIPT_CHARS = 8192
-_BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*+\]"
+_BRACKET = r"\[\^?+\]?+(?>(?:\[:\w+:\]|(?!\[[:.=])[^\]\n])*)\]"
 
 
 def _sed_regex(delimiter: str) -> str:
-    return rf"(?:(?!{delimiter})(?:{_BRACKET}|\\.|[^\\\[\n]))*+{delimiter}"
+    return rf"(?>(?:(?!{delimiter})(?:{_BRACKET}|\\.|[^\\\[\n]))*){delimiter}"
 
 
 _ADDRESS = rf"(?:\d+(?:~\d+)?|\$|/{_sed_regex('/')}[IM]*)"
@@ -22,7 +22,7 @@ _SED_COMMAND = re.compile(
     (?: \{{
       | (?: [aic][^\n]*+ (?:(?<=\\)\n[^\n\\]*+)? | \#[^\n]*+ ) (?<!\\)
       | (?: s(?P<s>[/|,\#:@!%_~+=]) {_sed_regex("(?P=s)")}
-            (?:(?!(?P=s))(?:\\.|[^\\\n]))*+ (?P=s) [gpiImM\d]*+
+            (?>(?:(?!(?P=s))(?:\\.|[^\\\n]))*) (?P=s) [gpiImM\d]*+
           | y/(?:[^\\/\[\n]*+/){{2}} | [pPdDnNgGhHxz=F}}] | [qQl][ ]*\d*+ | [:btT][ ]*\w*+
         ) [ \t]*+ (?=[;\n}}]|\Z)
     )""",
@@ -46,8 +46,10 @@ def sed_script_is_harmless(script: str) -> bool:
 _AWK_ESCAPES = re.compile(
     r"\b(?:system\s*\(|getline|ENVIRON|ARGV|SYMTAB|extension)|@\s*\w+\s*[(\"]|\\\n"
 )
-_AWK_TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|#[^\n]*|[\w.]+|\|\||&&|\+\+|--|>=|[^ \t]')
-_AWK_REGEX = re.compile(r"(?:\[\^?+(?:\[:\w+:\]|[^\]\\/\n\[]|\\[^/\]])++\]|\\.|[^\\/\[\n])*+/")
+_AWK_TOKEN = re.compile(r'"(?>(?:[^"\\\n]|\\.)*)"|#[^\n]*|[\w.]+|\|\||&&|\+\+|--|>=|[^ \t]')
+_AWK_REGEX = re.compile(
+    r"(?>(?:\[\^?+(?>(?:\[:\w+:\]|[^\]\\/\n\[]|\\[^/\]])+)\]|\\.|[^\\/\[\n])*)/"
+)
 _AWK_KEYWORDS = frozenset(["print", "printf", "return", "in", "else", "do", "case", "exit"])
 
 

@@ -7,7 +7,7 @@ from approval.programs.options import Options
 from approval.shell.invocation import Invocation
 from approval.shell.values import Stream, Sweep
 
-_SIMPLE_PATH = re.compile(r"(?!-)[\w.-]++(?:/[\w.-]++)*+")
+_SIMPLE_PATH = re.compile(r"(?!-)[\w.-]++(?>(?:/[\w.-]++)*)")
 
 
 def _echo(call: Invocation) -> None:

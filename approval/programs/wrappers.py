@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from approval.call import Authority, Finding, Op, Risk
 from approval.display import code
-from approval.programs.describe import TEXT, Knowledge, Plain, unsafe
+from approval.programs.describe import TEXT, Knowledge, Opaque, Plain, Subcommands, unsafe
 from approval.programs.options import Options, parse
 from approval.shell.grammar import ASSIGNMENT
 from approval.shell.invocation import Invocation
@@ -191,6 +191,8 @@ PROGRAMS: dict[str, Knowledge] = {
     "xargs": _xargs,
     "sudo doas pkexec run0": _sudo,
     "su runuser": _su,
+    "dotenv": Wrapper("-ef=", harmless=False),
+    "direnv aws-vault": Subcommands({"exec": Wrapper(skip=1, harmless=False)}, Opaque()),
     "builtin": Wrapper(),
     "timeout gtimeout": Wrapper(
         "-v -ks= --signal= --kill-after= --foreground --preserve-status", 1

@@ -20,11 +20,11 @@ _TILDE = re.compile(r"([A-Za-z_]\w*=)?~([\w.+-]*)(?=/|\Z)")
 _WHOLE_FOLDER = re.compile(r"(.*/)?\.?\*+(?:\.\*)?/?", re.DOTALL)
 _NUMBER = re.compile(r"0|[1-9][0-9]*")
 # Arithmetic that assigns nothing and cannot fail. After a failure, bash skips the rest of the line.
-_DIVISIONS = r"(?: *+[/%] *+[1-9][0-9]{0,8})*+ *+"
+_DIVISIONS = r"(?>(?: *+[/%] *+[1-9][0-9]{0,8})*) *+"
 _OPERAND = rf" *+-?+(?:{_NUMBER.pattern}|\$?[A-Za-z_]\w*+){_DIVISIONS}"
 _OPERATOR = r"(?:\+(?!\+)|-(?!-)|\*|[<>]=?|[=!]=|&&|\|\|)"
-_TERM = rf"(?:{_OPERAND}| *+\({_OPERAND}(?:{_OPERATOR}{_OPERAND})*+\){_DIVISIONS})"
-_SURE_SUM = re.compile(rf"{_TERM}(?:{_OPERATOR}{_TERM})*+")
+_TERM = rf"(?:{_OPERAND}| *+\({_OPERAND}(?>(?:{_OPERATOR}{_OPERAND})*)\){_DIVISIONS})"
+_SURE_SUM = re.compile(rf"{_TERM}(?>(?:{_OPERATOR}{_TERM})*)")
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ _MAX_CHARS = 256 * 1024
 _MAX_PATH = 4096
 _MAX_MATCHES = 4096
 _SPECIAL = re.compile(r"[\\*?\[\]{},~ \t\n]")
-_WILDCARD = re.compile(r"(?:[^\\*?\[]|\\.)*+(?:[*?]|\[.+\])", re.DOTALL)
+_WILDCARD = re.compile(r"(?>(?:[^\\*?\[]|\\.)*)(?:[*?]|\[.+\])", re.DOTALL)
 _ELEMENT = re.compile(
     r"\\.|\[[!^]?(?:[0-9]-[0-9]|[a-z]-[a-z]|[A-Z]-[A-Z]|[\w.])+\]|\*+|.", re.DOTALL
 )

@@ -57,6 +57,7 @@ class Invocation:
     foreign: bool = False
     # Variables that a shell below it cannot take from the environment.
     inherited: tuple[str, ...] = ()
+    subcommands: tuple[Arg, ...] = ()
     stdout: Stream = UNKNOWN_STREAM
 
     @property
@@ -221,8 +222,8 @@ class Invocation:
             return
         if self.foreign or not seen_through:
             own = self.args[: max(0, len(self.args) - len(words))]
-            self.wrappers += spell([self.word, *own]) + " "
-        self.word, self.args = words[0], list(words[1:])
+            self.wrappers += spell([self.word, *self.subcommands, *own]) + " "
+        self.word, self.args, self.subcommands = words[0], list(words[1:]), ()
         self.shell.dispatch(self)
         self.stdout = self.stdout.or_nothing()
 

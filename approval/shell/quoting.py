@@ -11,7 +11,7 @@ from approval.shell.syntax import Arithmetic, Literal, Murky, Part, Substitution
 if TYPE_CHECKING:
     from approval.shell.parser import Parser
 
-_UNQUOTED = re.compile(r"""(?:[^ \t\n|&;()<>'"`$\\]++|\\.)*+\$?""", re.DOTALL)
+_UNQUOTED = re.compile(r"""(?>(?:[^ \t\n|&;()<>'"`$\\]++|\\.)*)\$?""", re.DOTALL)
 _SIMPLE_VARIABLE = re.compile(rb"\$([A-Za-z_]\w*|[0-9@*#?$!-])")
 # Only forms that cannot fail, since after a failure bash skips the rest of the line.
 _BRACED_VARIABLE = re.compile(

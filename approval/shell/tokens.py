@@ -35,7 +35,7 @@ _GROUPS = frozenset(
 )
 _PLAIN = re.compile(rb"[\w@%+=:,./^!-]+")
 _WHOLE_WORD = re.compile(rb" ?(%b)(?= |\Z)" % _PLAIN.pattern)
-_GAP = re.compile(rb"(?:[ \t\n]++|\\\n)*+")
+_GAP = re.compile(rb"(?>(?:[ \t\n]++|\\\n)*)")
 _DELIMITER = re.compile(r"""([\w.-]+)|'([\w. -]+)'|"([\w. -]+)"|\\([\w.-]+)""")
 _EXPANDS = re.compile(r"[*?\[{~]")
 

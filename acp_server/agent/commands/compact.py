@@ -1,12 +1,11 @@
 """`/compact`."""
 
-from acp_server.agent.compaction import can_compact
 from acp_server.agent.session import Session
 
 
 async def handle(session: Session, rest: str) -> str:
     history = session.history
-    if not can_compact(history):
+    if not history.messages:
         return "There is nothing to compact."
     before = history.tokens
     await session.agent.loop.compact(session.find_model(), None, rest.strip())

@@ -16,6 +16,9 @@ async def handle(session: Session, rest: str) -> str:
         lines += [f"- Left {code(path)} as it is: {code(why)}" for path, why in refused.items()]
         if restored:
             session.agent.tell_model(f"The user undid your last changes to: {', '.join(restored)}")
-        done = "\n".join(lines) or "The file tools changed nothing that can be undone."
+        done = (
+            "\n".join(lines)
+            or "The file tools have changed nothing since the session was opened or last undone."
+        )
         return f"{done}\n\nWhat shell commands did is not covered."
     return "The editor stopped answering, so only some files may have been restored."

@@ -1,13 +1,19 @@
 """What calls to all outside tools have in common."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from acp_server.tools.base import Args, Arguments, Context, Description, Lane, Tool, ToolError
 from approval import display
 from approval.call import Access, Call, Op
+from approval.shell.globs import Unresolved
+from approval.shell.limits import Budget
+from approval.shell.sweeps import notable_entries
+from approval.shell.values import Sweep
 
 Json = dict[str, Any]
 
@@ -51,11 +57,29 @@ def fence(
             return [resolved(name, item) for item in value]
         if not isinstance(value, str):
             raise ToolError(f"Invalid arguments: {name} must be a path or a list of paths")
-        accesses.append(context.locate(op, value))
-        return accesses[-1].path
+        access = context.locate(op, value)
+        is_folder = os.path.isdir(access.path)
+        accesses.append(access._replace(recursive=is_folder))
+        if is_folder:
+            # The tool may go anywhere below, so it is judged as if it had named the worst there.
+            accesses.extend(Access(op, path, path) for path in _secrets_below(access.path, context))
+        return access.path
 
     paths = {n: resolved(n, values[n]) for n in path_arguments if values.get(n) is not None}
     return values | paths, tuple(accesses)
+
+
+def _secrets_below(folder: str, context: Context) -> list[str]:
+    workspace = context.workspace()
+    if workspace.root_of(folder) is None:
+        return []
+    try:
+        entries = notable_entries(Sweep(folder), folder, Budget())
+        return list(islice((e.path for e in entries if workspace.is_secret(e.path)), 3))
+    except Unresolved:
+        raise ToolError(
+            f"{folder} is too large to check for secrets; name a smaller one."
+        ) from None
 
 
 def description(call: Call, origin: str, values: Json, lines: Sequence[str] = ()) -> Description:

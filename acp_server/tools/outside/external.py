@@ -13,7 +13,9 @@ from acp_server.config.configuration import Configuration
 from acp_server.config.tool_files import ToolFile
 from acp_server.host.bounded import OUTPUT_LIMIT_BYTES, HeadAndTail
 from acp_server.host.process import run_process
+from acp_server.host.redaction import Redactor
 from acp_server.tools.base import Context, Description, Output, Result, ToolError
+from acp_server.tools.execution import secrets_to_hide
 from acp_server.tools.outside.calls import (
     Json,
     JsonArguments,
@@ -92,6 +94,7 @@ class ExternalTool(OutsideTool[JsonArguments]):
             output.add(data)
             live(data)
 
+        redactor = Redactor(secrets_to_hide(described, context), on_output)
         # A file, since a pipe would block on a program that never reads it.
         with tempfile.TemporaryFile() as stdin:
             if self._set.stdin:
@@ -102,9 +105,10 @@ class ExternalTool(OutsideTool[JsonArguments]):
                     argv,
                     cwd=context.cwd,
                     env=context.environment(),
-                    on_output=on_output,
+                    on_output=redactor.add,
                     stdin=stdin.fileno(),
                 )
+        redactor.finish()
         if status is None:
             ending = f"[Timed out after {seconds:g} s, and was killed]"
         elif status < 0:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import anyio.lowlevel
+
 from acp_server.tools.base import Arguments, Context, Description, Output, Result, ToolError
 from acp_server.tools.custom import Approval, CustomTool
 from acp_server.tools.outside.calls import OutsideTool, description, fence, offered_schema
@@ -64,6 +66,9 @@ class PythonTool(OutsideTool[Arguments]):
                 result: object = await self._tool.run(described.notes, context.cwd)
         except ToolError:
             raise
+        except anyio.get_cancelled_exc_class():
+            await anyio.lowlevel.checkpoint_if_cancelled()
+            raise ToolError(f"{self.name} failed: it cancelled itself") from None
         except AUTHOR_ERRORS as error:
             raise ToolError(f"{self.name} failed: {summary(error)}") from None
         result = Result(result) if isinstance(result, str) else result

@@ -9,6 +9,7 @@ from urllib.parse import quote, quote_plus, unquote
 from jsonschema import Draft202012Validator
 
 from acp_server.tools.outside.mcp.specs import Spec, StdioSpec
+from approval.shell.variables import PUBLIC
 
 MASK = "[redacted]"
 
@@ -45,7 +46,12 @@ class Redactor:
         return self.text(value) if isinstance(value, str) and value not in _VOCABULARY else value
 
 
-def _secrets(spec: Spec) -> Iterator[str]:
+def named_secrets(spec: Spec) -> Iterator[str]:
+    """Only these are worth hiding in what other tools return."""
+    return _secrets(spec, only_named=True)
+
+
+def _secrets(spec: Spec, only_named: bool = False) -> Iterator[str]:
     if isinstance(spec, StdioSpec):
         named = [(variable.name, variable.value) for variable in spec.env]
     else:
@@ -54,6 +60,8 @@ def _secrets(spec: Spec) -> Iterator[str]:
         yield from _URL_PASSWORD.findall(spec.url)
     for name, value in named:
         value, is_telling = value.strip(), _TELLING_NAME.search(name)
+        if name in PUBLIC or (only_named and not is_telling):
+            continue
         if value.lower() not in _SWITCHES and (is_telling or len(value) >= _LONG_ENOUGH):
             yield value
         # Servers also echo a part alone: the token after `Bearer`, or one line of a key.

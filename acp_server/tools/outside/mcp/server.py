@@ -120,7 +120,15 @@ class Server:
             self._warn(f"Left out {code(shown)} of the MCP server {code(self.name)}: {cause}.")
             return None
         send = partial(self._call, session, listed.name)
-        return McpTool(name, about or shown, schema, server=self.name, tool=shown, send=send)
+        return McpTool(
+            name,
+            about or shown,
+            schema,
+            server=self.name,
+            tool=shown,
+            own_name=listed.name,
+            send=send,
+        )
 
     async def _call(self, session: ClientSession, tool: str, values: Json) -> Result:
         try:

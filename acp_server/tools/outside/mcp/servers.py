@@ -8,7 +8,7 @@ import anyio
 
 from acp_server.config.configuration import Configuration
 from acp_server.tools.outside.mcp.http import http_streams
-from acp_server.tools.outside.mcp.redaction import Redactor
+from acp_server.tools.outside.mcp.redaction import Redactor, named_secrets
 from acp_server.tools.outside.mcp.server import Server
 from acp_server.tools.outside.mcp.specs import HttpSpec, ServerFault, Spec, read_spec
 from acp_server.tools.outside.mcp.stdio import stdio_streams
@@ -33,6 +33,7 @@ class Servers:
         self._deadline = anyio.current_time() + _PATIENCE_SECONDS
         specs = self._read(given)
         redactor, names = Redactor(specs), McpNames()
+        config.server_secrets = [secret for spec in specs for secret in named_secrets(spec)]
         self._servers = [(Server(s.name, redactor, names, self._warn), s) for s in specs]
 
     async def serve(self) -> None:

@@ -1,6 +1,7 @@
 """One tool of a server. It is tier write, whatever its annotations claim."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from acp_server.tools.base import Context, Description, Output, Result
 from acp_server.tools.outside.calls import Json, JsonArguments, OutsideTool, description
@@ -24,17 +25,21 @@ class McpTool(OutsideTool[JsonArguments]):
         *,
         server: str,
         tool: str,
+        own_name: str,
         send: Callable[[Json], Awaitable[Result]],
     ) -> None:
         self.name, self.description, self.schema = name, about, schema
         self._server, self._tool, self._send = server, tool, send
+        # `tool` may have had a secret masked in it, and a policy must still find it.
+        self._aliases = mcp_aliases(server, own_name)
 
     def parse(self, raw: Json) -> JsonArguments:
         # The server checks them: a pattern in its schema could stall this process.
         return JsonArguments.of(self.name, raw)
 
     async def describe(self, args: JsonArguments, context: Context) -> Description:
-        return describe_mcp_call(self.name, self._server, self._tool, args.values)
+        described = describe_mcp_call(self.name, self._server, self._tool, args.values)
+        return replace(described, call=replace(described.call, aliases=self._aliases))
 
     async def run(
         self, args: JsonArguments, described: Description, context: Context, live: Output
