@@ -78,6 +78,21 @@ def test_the_python_sdk(world, approved):
     check_transcript(transcript)
 
 
+def test_the_typescript_sdk(world, approved):
+    command = [
+        "node",
+        MODULES.parent / "drive.mjs",
+        MUSEPI,
+        "allow_once" if approved else "reject_once",
+    ]
+    done = subprocess.run(
+        command, cwd=world.project, env=world.env, capture_output=True, timeout=60
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    check_the_outcome(world, approved)
+    check_transcript(list(map(json.loads, done.stdout.splitlines())))
+
+
 def test_acpx(world, approved):
     command = ["node", MODULES / ".bin/acpx", "--agent", shlex.join([MUSEPI, "acp"])]
     # Its --deny-all would refuse the read as well.

@@ -1,0 +1,120 @@
+"""What the benchmarks share: a model that needs no script, and a client that only counts."""
+
+import json
+import re
+import statistics
+import subprocess
+import time
+from functools import cache
+
+from conformance.harness.model import EVENTS, ScriptedModel
+from conformance.harness.replies import DONE, Call, Raw, Say
+
+
+class CountingModel(ScriptedModel):
+    """Answers a prompt of `calls=N` with N shell calls, and `deltas=N` with N deltas."""
+
+    def __init__(self, shell_tool):
+        super().__init__(strict=False)
+        self.shell_tool = shell_tool
+        self.first_request_bytes = None
+
+    def answer(self, request):
+        sent = json.dumps(request.body, separators=(",", ":"), ensure_ascii=False)
+        tasks = re.findall(r"\b(calls|deltas)=(\d+)", sent) if request.tools else []
+        if not tasks:
+            return _stream(request.api, Say("A title"))
+        self.first_request_bytes = self.first_request_bytes or len(sent.encode())
+        (kind, count), done = tasks[-1], len(request.results)
+        if kind == "deltas":
+            return deltas(request.api, int(count))
+        if done >= int(count):
+            return _stream(request.api, Say("Done."))
+        arguments = json.loads(json.dumps(self.shell_tool["args"]).replace("{cmd}", f"echo {done}"))
+        return _stream(request.api, Say(calls=[Call(self.shell_tool["name"], arguments)]))
+
+
+@cache
+def deltas(api, count):
+    events = EVENTS[api](Say("abcd"))
+    first, second = (at for at, e in enumerate(events) if re.search('"(ab|cd)"', json.dumps(e)))
+    whole = json.loads(json.dumps(events[second + 1 :]).replace("abcd", "ab" * count))
+    return _framed(api, events[:first] + [events[first]] * count + whole)
+
+
+def _stream(api, say):
+    return _framed(api, EVENTS[api](say))
+
+
+def _framed(api, events):
+    named = (f"event: {e['type']}\n" if "type" in e else "" for e in events)
+    text = "".join(
+        f"{name}data: {json.dumps(e)}\n\n" for name, e in zip(named, events, strict=True)
+    )
+    return Raw([text + DONE * (api == "openai")])
+
+
+class Agent:
+    """Times are in milliseconds since the spawn."""
+
+    def __init__(self, argv, env, cwd):
+        self._began = time.perf_counter()
+        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        self.process = subprocess.Popen(
+            argv, stdin=pipe, stdout=pipe, stderr=nowhere, env=env, cwd=cwd
+        )
+        self.first_text = None
+        self.session = {}
+        self.request("initialize", protocolVersion=1, clientCapabilities={})
+
+    def now(self):
+        return (time.perf_counter() - self._began) * 1000
+
+    def open(self, cwd):
+        self.session = {
+            "sessionId": self.request("session/new", cwd=str(cwd), mcpServers=[])["sessionId"]
+        }
+
+    def prompt(self, text):
+        """How long the turn took."""
+        began = self.now()
+        self.request("session/prompt", **self.session, prompt=[{"type": "text", "text": text}])
+        return self.now() - began
+
+    def request(self, method, /, **params):
+        message = {"jsonrpc": "2.0", "id": "mine", "method": method, "params": params}
+        self.process.stdin.write(json.dumps(message).encode() + b"\n")
+        self.process.stdin.flush()
+        for line in self.process.stdout:
+            if self.first_text is None and b"agent_message_chunk" in line and b'"ab' in line:
+                self.first_text = self.now()
+            if b'"mine"' in line:
+                return json.loads(line)["result"]
+            assert b"request_permission" not in line, line
+        raise AssertionError("the agent ended")
+
+    def resident_megabytes(self):
+        """Of the agent and all that it has started."""
+        table = subprocess.check_output(["ps", "-eo", "pid=,ppid=,rss="], text=True)
+        rows, family = (
+            [tuple(map(int, row.split())) for row in table.splitlines()],
+            {self.process.pid},
+        )
+        for pid, parent, _ in rows:
+            family |= {pid} if parent in family else set()
+        return sum(size for pid, _, size in rows if pid in family) / 1024
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.stdin.close()
+        try:
+            self.process.wait(3)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()
+
+
+def medians(samples):
+    return {key: statistics.median(sample[key] for sample in samples) for key in samples[0]}
