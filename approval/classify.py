@@ -1,13 +1,12 @@
 """A call's risk and authority. Findings only ever raise them."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from approval.call import Access, Authority, Call, Finding, Op, Risk, Stage, Tier
 from approval.workspace import Workspace
 
 
-@dataclass(frozen=True)
-class Classification:
+class Classification(NamedTuple):
     tier: Tier
     risk: Risk
     authority: Authority
@@ -16,19 +15,13 @@ class Classification:
     inspects: bool = False
     # The stages of a command that do more than that.
     acting: tuple[Stage, ...] = ()
-
-    @property
-    def forced(self) -> bool:
-        return any(finding.forced for finding in self.findings)
+    forced: bool = False
+    # Workspace Read or Write, with no forced prompt.
+    ordinary: bool = False
 
     @property
     def critical(self) -> bool:
         return any(finding.critical for finding in self.findings)
-
-    @property
-    def ordinary(self) -> bool:
-        """Workspace Read or Write, with no forced prompt."""
-        return self.authority is Authority.WORKSPACE and self.risk <= Risk.WRITE and not self.forced
 
 
 def classify(call: Call, workspace: Workspace) -> Classification:
@@ -50,10 +43,15 @@ def classify(call: Call, workspace: Workspace) -> Classification:
     else:
         only_reads = call.tier is Tier.READ and all(a.op is Op.READ for a in call.accesses)
     risk, authority = Risk.READ if only_reads else Risk.WRITE, Authority.WORKSPACE
+    forced = False
     for finding in findings:
         risk, authority = max(risk, finding.risk), max(authority, finding.authority)
+        forced = forced or finding.forced
+    ordinary = authority is Authority.WORKSPACE and risk <= Risk.WRITE and not forced
     if len(findings) > 1:
         # The gravest come first, since a question lists only so many.
         findings = sorted(dict.fromkeys(findings), key=lambda f: (not f.critical, -f.risk))
     inspects = bool(call.command) and only_reads and not findings
-    return Classification(call.tier, risk, authority, tuple(findings), inspects, tuple(acting))
+    return Classification(
+        call.tier, risk, authority, tuple(findings), inspects, tuple(acting), forced, ordinary
+    )

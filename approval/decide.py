@@ -109,6 +109,8 @@ class _Case:
 
     def unmet(self) -> list[Stage]:
         """The stages that neither inspect, nor have an allow rule or a grant."""
+        if not (self.matched or self.policy.grants):
+            return list(self.classified.acting)
         return [stage for stage in self.classified.acting if self._allowance(stage) is None]
 
     def _by_rules(self, verdict: Verdict, outcome: Outcome, step: Step) -> list[Ruling]:
@@ -148,7 +150,7 @@ class _Case:
         outcome, step, verb = _CELLS[
             Cell.RUN if cell is Cell.CONFINED and self.policy.can_confine else cell
         ]
-        return Ruling(outcome, step, f"{mode} mode {verb} {row}", self.policy.mode_source)
+        return Ruling(outcome, step, " ".join((mode, "mode", verb, row)), self.policy.mode_source)
 
 
 _CELLS = {

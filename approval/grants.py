@@ -1,8 +1,8 @@
 """What a person's "always" covers. A grant is derived from the call, never from its keywords."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from approval.call import Call, Family, Stage
 from approval.classify import Classification
@@ -20,8 +20,7 @@ class Kind(StrEnum):
     TOOL = "tool"
 
 
-@dataclass(frozen=True, order=True)
-class Grant:
+class Grant(NamedTuple):
     kind: Kind
     subject: str = ""
     folder: str = ""

@@ -257,7 +257,7 @@ def test_a_reopened_session_has_its_servers_and_none_of_their_secrets(world):
             first.session_id, world.project, method, mcpServers=servers
         )
         world.model.script(
-            call("read", path="servers.json"), call("mcp__mock__echo", text="inherited-value")
+            call("read", path="servers.json"), call("mcp__mock__echo", say="inherited-value")
         )
         client.prompt()
         assert ["[redacted]" in result for result in world.model.results[-2:]] == [True] * 2

@@ -71,7 +71,7 @@ class Grants:
             with self._store.editing() as stored:
                 for grant in grants:
                     workspace = None if grant == READ_ONLY else self._workspace
-                    entry = _Entry(**vars(grant), workspace=workspace)
+                    entry = _Entry(**grant._asdict(), workspace=workspace)
                     stored.grants += [entry] * (entry not in stored.grants)
             self._session.difference_update(grants)
 

@@ -35,7 +35,7 @@ def listing(cursor):
     return {"tools": tools, **({"nextCursor": str(at + 3)} if has_more else {})}
 
 
-def call(request_id, name):
+def call(request_id, name, arguments):
     if name == "wait":
         Path("waiting").touch()
     elif name == "die":
@@ -50,7 +50,8 @@ def call(request_id, name):
         if name == "grow":
             NAMES.append("grown")
             send(method="notifications/tools/list_changed")
-        send(id=request_id, result={"content": [{"type": "text", "text": f"{name} ran"}]})
+        text = arguments.get("say", f"{name} ran")
+        send(id=request_id, result={"content": [{"type": "text", "text": text}]})
 
 
 if START == "stubborn":
@@ -71,7 +72,7 @@ for line in sys.stdin if START != "hang" else ():
     elif method == "tools/list":
         send(id=request["id"], result=listing(params.get("cursor")))
     elif method == "tools/call":
-        call(request["id"], params["name"])
+        call(request["id"], params["name"], params.get("arguments") or {})
     elif method == "notifications/cancelled":
         Path("cancelled").touch()
 if START in ("hang", "stubborn"):
