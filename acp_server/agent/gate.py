@@ -16,13 +16,13 @@ from acp_server.agent.clearance import Clearance
 from acp_server.agent.events import CallFinished, CallRunning, CallStarted, Card, Diff
 from acp_server.agent.judge import judge_here
 from acp_server.agent.live_output import live_output
-from acp_server.agent.reviewing import review
 from acp_server.agent.session import Session
 from acp_server.agent.trust import offer_trust
 from acp_server.host import text
 from acp_server.host.bounded import clip
 from acp_server.host.disk import explain
 from acp_server.host.files import EditorError
+from acp_server.host.importing import load
 from acp_server.host.redaction import redacted
 from acp_server.host.sandbox.bubblewrap import SandboxError
 from acp_server.host.store import StoreError
@@ -147,6 +147,9 @@ class Gate:
         decision = judged.decision
         if not judged.awaits_trust and (decision.outcome is Outcome.REVIEW or decision.is_screened):
             passage.answered_by = "reviewer"
+            await load("acp_server.agent.reviewing")
+            from acp_server.agent.reviewing import review
+
             opinion = await review(session, passage.card, judged.described, decision)
             passage.why = opinion.line
             if opinion.outcome is Outcome.DENY:

@@ -1,15 +1,16 @@
 """The turn loop: ask the model, put its calls through the gate, and go round again."""
 
 import itertools
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import anyio
 
 from acp_server.agent import compaction
-from acp_server.agent.events import Event, Notice, Retrying, Stop, Text, Thought, WindowUsed
+from acp_server.agent.events import Notice, Stop, WindowUsed
 from acp_server.agent.gate import Gate
 from acp_server.agent.history import History
+from acp_server.agent.relay import Relay
 from acp_server.agent.session import Session
 from acp_server.config.models import Model
 from acp_server.providers.conversation import (
@@ -34,31 +35,6 @@ _STOPS = {
     Finish.REFUSAL: Stop.REFUSAL,
 }
 _CUT_OFF = "the reply was cut off, so they may be incomplete; send less in one reply"
-
-
-class _Relay:
-    """Passes a streaming reply on."""
-
-    def __init__(
-        self, emit: Callable[[Event], None], keep_pace: Callable[[], Awaitable[None]]
-    ) -> None:
-        self._emit = emit
-        self._keep_pace = keep_pace
-        self.said: list[str] = []
-
-    async def keep_pace(self) -> None:
-        await self._keep_pace()
-
-    def text(self, delta: str) -> None:
-        self.said.append(delta)
-        self._emit(Text(delta))
-
-    def thought(self, delta: str) -> None:
-        self._emit(Thought(delta))
-
-    def retrying(self, cause: str, seconds: float) -> None:
-        self._emit(Retrying(cause, seconds, restarts_reply=bool(self.said)))
-        self.said.clear()
 
 
 class Loop:
@@ -109,12 +85,13 @@ class Loop:
         request = Request(
             system, history.messages, [ToolSpec(t.name, t.description, t.schema) for t in tools]
         )
-        relay = _Relay(self._emit, session.frontend.keep_pace)
+        relay = Relay(self._emit, session.frontend.keep_pace)
         try:
             reply = await session.runtime.models.complete(
                 model, request, relay, session.config.settings.retry
             )
         except BaseException as error:
+            relay.flush()
             is_rejection = isinstance(error, ProviderError) and error.rejects_content
             if is_rejection and history.drop_images():
                 self._emit(Notice("An image was dropped from the conversation."))
@@ -122,6 +99,7 @@ class Loop:
             if said := "".join(relay.said).strip():
                 history.add(AssistantMessage(said))
             raise
+        relay.flush()
         if reply.message.calls or reply.message.text.strip():
             history.add(reply.message)
         session.usage += reply.usage

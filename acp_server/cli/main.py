@@ -1,13 +1,13 @@
 """The command line. Only the chosen subcommand is imported."""
 
 import argparse
-import importlib
 import os
 import sys
 from typing import Any, NoReturn
 
 from acp_server import __version__
 from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.host.importing import load_now
 from approval.display import one_line
 
 
@@ -119,11 +119,12 @@ def main() -> int:
 
 
 def _dispatch(args: argparse.Namespace) -> int:
+    (command,) = load_now(f"acp_server.cli.{args.command}")
     from acp_server.config.document import ConfigError
     from acp_server.host.store import StoreError
 
     try:
-        return int(importlib.import_module(f"acp_server.cli.{args.command}").main(args))
+        return int(command.main(args))
     except (UsageError, ConfigError, StoreError) as error:
         print(f"musepi: {one_line(str(error))}", file=sys.stderr)
         return Exit.USAGE

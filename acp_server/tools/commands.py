@@ -3,17 +3,20 @@
 import os
 from dataclasses import replace
 
+from acp_server.host.importing import load
 from acp_server.tools.base import Context, Description, ToolError
 from acp_server.tools.git_needs import beyond_the_sandbox
 from acp_server.tools.losses import uncommitted_work
 from approval import display
 from approval.call import Op
-from approval.shell.analysis import analyse
 
 
 async def describe_command(tool: str, text: str, cwd: str, context: Context) -> Description:
     if not text.strip():
         raise ToolError("The command is empty.")
+    await load("approval.shell.analysis")
+    from approval.shell.analysis import analyse
+
     folder = context.locate(Op.READ, cwd).path
     analysis = analyse(text, folder, context.surroundings(), tool)
     call, notes = analysis.call, analysis.notes

@@ -1,11 +1,13 @@
 """What the benchmarks share: a model that needs no script, and a client that only counts."""
 
 import json
+import random
 import re
 import statistics
 import subprocess
 import time
 from functools import cache
+from string import ascii_lowercase
 
 from conformance.harness.model import EVENTS, ScriptedModel
 from conformance.harness.replies import DONE, Call, Raw, Say
@@ -38,8 +40,13 @@ class CountingModel(ScriptedModel):
 def deltas(api, count):
     events = EVENTS[api](Say("abcd"))
     first, second = (at for at, e in enumerate(events) if re.search('"(ab|cd)"', json.dumps(e)))
-    whole = json.loads(json.dumps(events[second + 1 :]).replace("abcd", "ab" * count))
-    return _framed(api, events[:first] + [events[first]] * count + whole)
+    # Text that repeats itself would set off an agent's loop detection.
+    choices = random.Random(0).choices
+    pieces = [f"ab{''.join(choices(ascii_lowercase, k=5))} " for _ in range(count)]
+    delta = json.dumps(events[first])
+    middle = [json.loads(delta.replace('"ab"', f'"{piece}"')) for piece in pieces]
+    whole = json.loads(json.dumps(events[second + 1 :]).replace("abcd", "".join(pieces)))
+    return _framed(api, events[:first] + middle + whole)
 
 
 def _stream(api, say):

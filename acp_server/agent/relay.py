@@ -1,0 +1,55 @@
+"""Passes a streaming reply on. Deltas that arrive together leave together."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from acp_server.agent.events import Event, Retrying, Text, Thought
+
+
+class Relay:
+    """Call `flush` when the reply ends, however it ends."""
+
+    def __init__(
+        self, emit: Callable[[Event], None], keep_pace: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._emit = emit
+        self._keep_pace = keep_pace
+        self.said: list[str] = []
+        self._kind: type[Text | Thought] | None = None
+        self._waiting: list[str] = []
+
+    async def keep_pace(self) -> None:
+        await self._keep_pace()
+
+    def text(self, delta: str) -> None:
+        self.said.append(delta)
+        self._pass_on(Text, delta)
+
+    def thought(self, delta: str) -> None:
+        self._pass_on(Thought, delta)
+
+    def retrying(self, cause: str, seconds: float) -> None:
+        self.flush()
+        self._emit(Retrying(cause, seconds, restarts_reply=bool(self.said)))
+        self.said.clear()
+
+    def flush(self) -> None:
+        kind, waiting, self._kind, self._waiting = self._kind, self._waiting, None, []
+        if kind and waiting:
+            self._emit(kind("".join(waiting)))
+
+    def _pass_on(self, kind: type[Text | Thought], delta: str) -> None:
+        if kind is self._kind:
+            self._waiting.append(delta)
+            return
+        self.flush()
+        self._emit(kind(delta))
+        self._kind = kind
+        # This runs as soon as the stream has nothing more at hand, so no text is held back.
+        asyncio.get_running_loop().call_soon(self._flush_between_reads)
+
+    def _flush_between_reads(self) -> None:
+        # The turn meets the same error at its next event, where it can act on it.
+        with suppress(OSError):
+            self.flush()

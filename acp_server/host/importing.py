@@ -1,0 +1,26 @@
+"""Loads modules when they are first needed, since editors start a process for each session."""
+
+import gc
+from importlib import import_module
+from types import ModuleType
+
+_loaded: set[str] = set()
+
+
+def load_now(*names: str) -> list[ModuleType]:
+    # Importing makes many objects that last, and no garbage, so the collector stays out of it.
+    gc.disable()
+    try:
+        return [import_module(name) for name in names]
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+async def load(*names: str) -> None:
+    """Off the event loop. An import of one of `names` costs nothing afterwards."""
+    if not _loaded.issuperset(names):
+        from anyio import to_thread
+
+        await to_thread.run_sync(load_now, *names)
+        _loaded.update(names)
