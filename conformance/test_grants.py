@@ -30,10 +30,10 @@ def test_a_grant_covers_its_program_and_nothing_added(world):
     assert option_names(client.questions[0]) == [
         "Allow once",
         "Reject",
-        "Allow `git add` for this session",
+        "Allow “git add” for this session",
         "Reject this command for the session",
     ]
-    assert "Always: `git add` with any arguments" in text_of(client.questions[0])
+    assert "covers `git add` with any arguments" in text_of(client.questions[0])
     others = [
         "git add . > log",
         "git add . && touch x",
@@ -96,7 +96,7 @@ def test_zed_is_offered_a_lasting_grant_too_which_holds_in_this_workspace_only(w
 
     assert fates(world.turn(bash("touch a"), answer=for_good)) == "ask" and not world.has("a")
     client = world.turn(bash("touch a"), answer=for_good, name="zed")
-    assert option_names(client.questions[0])[3] == "Always allow `touch` in this workspace"
+    assert option_names(client.questions[0])[3] == "Always allow “touch” in this workspace"
     assert outcomes(world, "touch b") == {"touch b": "allow"}
     assert outcomes(world, "touch b", flags=["--cwd", world.outside]) == {"touch b": "ask"}
 

@@ -161,7 +161,8 @@ def test_failures_name_their_cause_and_the_session_goes_on(world):
         ([failure(401, f"bad key {KEY}")], "HTTP 401: bad key [key] (check the provider's key)"),
         ([failure(500, "boom")] * 4, "after 4 attempts: HTTP 500: boom"),
         ([failure(429, "later", retry_after="3600")], "asks to wait 3600 s"),
-        ([failure(500, "exceeds the available context size")], "raise the model's context size"),
+        # Five attempts to compact follow the first.
+        ([failure(500, "exceeds the available context size")] * 6, "raise the model's context"),
         ([Raw([{"error": {"code": 402, "message": "no credit"}}])], "no credit"),
         ([Raw(["data: {nope\n\n"])], "malformed stream"),
         ([Raw(["<html>"], headers={"content-type": "text/html"})], "check baseUrl"),

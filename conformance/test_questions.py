@@ -101,11 +101,10 @@ def test_a_shell_question_stands_alone_and_shows_the_whole_command(world):
     assert tool_call["rawInput"] == {"command": command}
     assert tool_call["locations"][0] == {"path": str(world.project)}
     assert [o["kind"] for o in question["params"]["options"]][:2] == ["allow_once", "reject_once"]
-    assert text_of(question).split("\n\n")[:5] == [
+    assert text_of(question).split("\n\n")[:4] == [
         "Allow tool: bash",
         "Reason: default mode asks about shell commands",
-        "Risk: Write",
-        "Authority: Workspace",
+        "Risk: Write · Authority: Workspace",
         f"Command:\n```bash\n{command}\n```",
     ]
 

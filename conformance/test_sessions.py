@@ -1,3 +1,4 @@
+import json
 import random
 import stat
 import time
@@ -5,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from conformance.harness.client import RpcFailure, approve, pick, text_of
+from conformance.harness.client import HOLD, RpcFailure, approve, pick, text_of
 from conformance.harness.replies import Say, bash, call
 from conformance.harness.world import eventually, put
 
@@ -119,14 +120,49 @@ def test_list_is_paged_filtered_and_titled_and_delete_removes(world):
         assert caught.value.code == code
 
 
-def test_a_session_belongs_to_one_process_at_a_time(world):
-    first, second = world.turn("One."), world.connect()
+def test_a_session_at_work_cannot_be_taken_by_another_process(world):
+    first, second = world.session(answer=lambda _: HOLD), world.connect()
+    first.start_prompt("!touch a")
+    first.until(lambda message: "permission" in message.get("method", ""))
     for method in ("session/load", "session/delete"):
-        with pytest.raises(RpcFailure, match="open in another process"):
+        with pytest.raises(RpcFailure, match="at work in another process"):
             second.reopen(first.session_id, world.project, method)
-    first.reopen(first.session_id, world.project, "session/resume")
-    first.request("session/close", sessionId=first.session_id)
-    assert second.reopen(first.session_id, world.project).said == "One."
+
+
+def test_an_idle_session_is_taken_over_and_its_old_process_writes_no_more(world):
+    first = world.turn("One.", flags=["--yolo"])
+    second = world.connect("--yolo").reopen(first.session_id, world.project)
+    world.file("kept", "text")
+    world.model.script(call("delete", path="kept"))
+    second.prompt()
+    stored = stored_file(world).read_bytes()
+    first.request("session/set_mode", sessionId=first.session_id, modeId="full")
+    with pytest.raises(RpcFailure, match="gone on in another process"):
+        first.prompt("!touch a")
+    first.close()
+    assert stored_file(world).read_bytes() == stored and not world.has("a")
+    second.prompt("/undo")
+    assert world.text("kept") == "text"
+    world.connect().request("session/delete", sessionId=first.session_id)
+    with pytest.raises(RpcFailure, match="was deleted"):
+        second.prompt()
+
+
+def test_sessions_that_were_never_prompted_stay_out_of_the_history(world):
+    world.session().close()
+    used = world.turn("One.")
+    listed = world.connect().request("session/list")["sessions"]
+    assert [info["sessionId"] for info in listed] == [used.session_id]
+
+
+def test_commands_are_replayed_in_the_terminal_of_a_client_that_has_one(world):
+    zed = {"_meta": {"terminal_output": True}}
+    first = world.turn(bash("echo o''ut"), flags=["--yolo"], capabilities=zed)
+    first.close()
+    again = world.connect(capabilities=zed).reopen(first.session_id, world.project)
+    (card,) = again.cards
+    assert card["status"] == "completed" and card["content"][0]["type"] == "terminal"
+    assert "\\nout\\n" in json.dumps(again.transcript)
 
 
 def test_a_torn_last_line_is_passed_over_and_a_later_format_is_refused(world):

@@ -173,7 +173,7 @@ def test_grep_never_shows_a_secret(world, searcher):
         world,
         call("grep", pattern="TOKEN"),
         call("grep", pattern="TOKEN", glob=".env", output="files"),
-        call("grep", pattern="apiKey", path="~"),
+        call("grep", pattern="api[K]ey", path="~"),
         call("grep", pattern="TOKEN", path="link"),
     )
     assert swept == ["(no matches)"] * 3 and "is secret" in named

@@ -1,5 +1,6 @@
 """The agent that a person talks to, and the subagents below it."""
 
+from contextlib import suppress
 from typing import Any
 
 from acp_server.agent import instructions, slash
@@ -14,6 +15,7 @@ from acp_server.config.models import Model, NoModel
 from acp_server.config.skills import find_skills
 from acp_server.host.jobs import Jobs
 from acp_server.host.sandbox.quarantine import Quarantine
+from acp_server.host.store import StoreError
 from acp_server.host.undo import Undo
 from acp_server.providers.conversation import (
     AssistantMessage,
@@ -104,7 +106,10 @@ class RootAgent(_Agent):
         await self.equipment.jobs.stop_all()
         if self.equipment.sandbox:
             await self.equipment.sandbox.aclose()
-        await self.equipment.undo.forget()
+        # If another process has the session by now, what is kept for undo is that one's.
+        with suppress(StoreError):
+            self._session.frontend.journal.hold()
+            await self.equipment.undo.forget()
 
     async def turn(self, parts: tuple[Part, ...]) -> Stop:
         session, first = self._session, parts[0]

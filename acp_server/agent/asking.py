@@ -15,7 +15,7 @@ from acp_server.tools.base import Description, ToolError
 from approval import grants
 from approval.call import Call, Family
 from approval.decision import Confinement, Decision
-from approval.display import code
+from approval.display import code, one_line
 from approval.modes import Mode
 
 _FOR_SESSION, _FOR_GOOD, _NEVER = "allow_always", "allow_always_workspace", "reject_always"
@@ -91,7 +91,7 @@ def _grant_choices(offer: tuple[grants.Grant, ...]) -> list[Choice]:
     """The narrowest comes first. Labels are plain text."""
     if grants.READ_ONLY in offer:
         return [Choice(_FOR_SESSION, "allow_always", "Always allow read-only commands")]
-    what = ", ".join(code(grant.subject) for grant in offer)
+    what = ", ".join(f"“{one_line(grant.subject)}”" for grant in offer)
     if offer[0].kind is grants.Kind.COMMAND:
         what = "this exact command"
     elif len(what) > _LABEL_CHARS:
@@ -105,7 +105,7 @@ def _grant_choices(offer: tuple[grants.Grant, ...]) -> list[Choice]:
 def _scope(offer: tuple[grants.Grant, ...]) -> str:
     """Some clients show no label of ours, so the question says what "always" would mean."""
     if grants.READ_ONLY in offer:
-        return "Always: commands that are proved to only read the workspace, in every workspace."
+        return "A standing yes covers commands that are proved to only read, in every workspace."
     is_exact = offer[0].kind is grants.Kind.COMMAND
     what = "this exact command" if is_exact else " and ".join(grant.label for grant in offer)
-    return f"Always: {what}, for this session unless the option says otherwise."
+    return f"A standing yes covers {what}. It ends with the session, unless you pick the workspace."

@@ -48,13 +48,16 @@ def to_message(record: Record) -> Message:
 
 def from_card(card: Card) -> Record:
     heading = {"id": card.id, "tool": card.tool, "kind": card.kind, "title": card.title}
-    return {"is": "call", **heading, "arguments": card.arguments, "paths": card.paths}
+    places = {"paths": card.paths, "cwd": card.cwd}
+    return {"is": "call", **heading, "arguments": card.arguments, **places}
 
 
 def to_card(record: Record, ending: Record | None) -> Card:
     diff = Diff(*ending["diff"]) if ending and ending["diff"] else None
     heading = (record["id"], record["tool"], record["kind"], record["title"])
-    return Card(*heading, record["arguments"], tuple(record["paths"]), diff=diff)
+    return Card(
+        *heading, record["arguments"], tuple(record["paths"]), diff=diff, cwd=record.get("cwd")
+    )
 
 
 def from_ending(event: CallFinished) -> Record:

@@ -71,7 +71,7 @@ async def _offer(session: Session) -> None:
         "scan, every command that the reviewer allows still comes to you.",
         f"It is a third party's program, under the AGPL. It would come from {code(source)}, and be "
         "checked against the release's checksum.",
-        f"Always: sets `tirith.enabled: false` in {code(config.folder.config)} instead.",
+        f"A standing no sets `tirith.enabled: false` in {code(config.folder.config)} instead.",
     )
     async with session.asking:
         await ask_aside(session, card, paragraphs, (_DOWNLOAD, _NOT_NOW, _TURN_OFF), act)

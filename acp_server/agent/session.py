@@ -72,7 +72,10 @@ class Session:
             self._turns.add(turn)
             try:
                 async with self._one_turn:
-                    stop = await self._take_turn(parts)
+                    try:
+                        stop = await self._take_turn(parts)
+                    finally:
+                        self.frontend.journal.release()
             finally:
                 self._turns.discard(turn)
         if self.frontend.failure:
@@ -154,7 +157,7 @@ class Session:
     async def _take_turn(self, parts: tuple[Part, ...]) -> Stop:
         # No turn starts while an earlier one's records are still unwritten.
         self.frontend.failure = None
-        self.frontend.journal.flush()
+        self.frontend.journal.hold()
         if self._agent is None:
             await self.runtime.load()
             from acp_server.agent.agents import RootAgent

@@ -1,5 +1,6 @@
 """How a decision is put to a person."""
 
+from acp_server.config.configuration import PICKED
 from acp_server.config.grants import FOR_SESSION
 from approval.decision import BUILT_IN, Confinement, Decision
 from approval.display import code
@@ -14,17 +15,13 @@ def question(
         f"Allow tool: {tool}",
         *[f"Origin: {origin}"] * bool(origin),
         f"Reason: {every_reason(decision)}",
-        f"Risk: {decision.classified.risk.label}",
-        f"Authority: {decision.classified.authority.label}",
+        _reach(decision),
         *details,
     )
 
 
 def unasked(decision: Decision) -> str:
-    return (
-        f"Status: Allowed · Reason: {_sourced(decision)} · Risk: {decision.classified.risk.label}"
-        f" · Authority: {decision.classified.authority.label}"
-    )
+    return f"Status: Allowed · Reason: {_sourced(decision)} · {_reach(decision)}"
 
 
 def held_by(confinement: Confinement) -> str:
@@ -37,8 +34,13 @@ def every_reason(decision: Decision) -> str:
     return "; ".join([_sourced(decision), *others, *[f"and {left_out:,} more"] * (left_out > 0)])
 
 
+def _reach(decision: Decision) -> str:
+    classified = decision.classified
+    return f"Risk: {classified.risk.label} · Authority: {classified.authority.label}"
+
+
 def _sourced(decision: Decision) -> str:
-    if decision.source in (BUILT_IN, "default"):
+    if decision.source in (BUILT_IN, "default", PICKED):
         return decision.reason
     if decision.source == FOR_SESSION:
         return f"{decision.reason} for this session"

@@ -30,6 +30,8 @@ from approval.modes import Mode, stricter_mode
 from approval.policy import Policy
 from approval.workspace import Workspace
 
+PICKED = "the session's picker"
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -138,7 +140,7 @@ class Configuration:
             self.lasting_trust.grant(self._digest)
 
     def pick(self, key: Key, value: object) -> None:
-        self._picked[key] = Entry(key, value, Origin.PICKER, "the session's picker")
+        self._picked[key] = Entry(key, value, Origin.PICKER, PICKED)
         self._add_up()
 
     def picked(self, key: Key) -> object:

@@ -15,7 +15,7 @@ OFFERED_MODES = {
     Mode.ALWAYS_ASK: "Asks before every change and command, and remembers no answer",
     Mode.DEFAULT: "Asks before changes and commands that you have not granted",
     Mode.EDIT: "Edits workspace files unasked; asks before anything else",
-    Mode.WRITE: "As edit, and also runs other tools of tier write unasked",
+    Mode.WRITE: "As edit, and also runs MCP tools and other non-executing tools unasked",
     Mode.REVIEW: "Edits unasked; a second model reviews the rest, and asks you where it must",
     Mode.AUDIT: "As review, and edits are reviewed too",
     Mode.FULL: "Does anything in the workspace unasked, with commands held in a sandbox",

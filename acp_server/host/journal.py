@@ -1,4 +1,4 @@
-"""Stored sessions: one append-only file of JSON Lines each, held by one process at a time."""
+"""Stored sessions: one append-only file of JSON Lines each, written by one process at a time."""
 
 import fcntl
 import hashlib
@@ -17,6 +17,7 @@ Record = dict[str, Any]
 
 VERSION = 1
 _HEAD_BYTES = 16 * 1024
+_MOVED_ON = "this session has gone on in another process; reopen it to go on here"
 _NAME = re.compile(r"([\w-]+)\.\w{12}\.jsonl")
 
 
@@ -25,15 +26,38 @@ class NoSuchSession(StoreError):
 
 
 class Journal:
+    """It starts out held. While released, another process may take the session over."""
+
     def __init__(self, path: str, flags: int = 0) -> None:
         self.path = path
         self._descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
         self._unwritten = bytearray()
+        self._released_at_size: int | None = None
         try:
-            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            self._lock()
+        except StoreError:
             os.close(self._descriptor)
-            raise StoreError("this session is open in another process; close it there") from None
+            raise
+
+    def hold(self) -> None:
+        """Raises StoreError if the file is no longer as this process left it."""
+        if self._released_at_size is not None:
+            with _explained():
+                self._lock()
+                found = os.fstat(self._descriptor)
+                if found.st_size != self._released_at_size or not found.st_nlink:
+                    fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+                    raise StoreError(_MOVED_ON if found.st_nlink else "this session was deleted")
+            self._released_at_size = None
+        self._flush()
+
+    def release(self) -> None:
+        """It stays held while there are records that could not be written."""
+        if self._released_at_size is None:
+            with suppress(StoreError), _explained():
+                self._flush()
+                self._released_at_size = os.fstat(self._descriptor).st_size
+                fcntl.flock(self._descriptor, fcntl.LOCK_UN)
 
     def read(self) -> list[Record]:
         """The header comes first. A line that a crash cut short is passed over."""
@@ -51,19 +75,29 @@ class Journal:
     def append(self, record: Record) -> None:
         """Raises StoreError. What could not be written is kept, and goes first next time."""
         self._unwritten += json.dumps(record, separators=(",", ":")).encode() + b"\n"
-        self.flush()
-
-    def flush(self) -> None:
-        with _explained():
-            while self._unwritten:
-                del self._unwritten[: os.write(self._descriptor, self._unwritten)]
+        was_released = self._released_at_size is not None
+        self.hold()
+        if was_released:
+            self.release()
 
     def close(self) -> None:
         if self._descriptor >= 0:
-            with suppress(StoreError):
-                self.flush()
+            if self._unwritten:
+                with suppress(StoreError):
+                    self.hold()
             os.close(self._descriptor)
             self._descriptor = -1
+
+    def _lock(self) -> None:
+        try:
+            fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StoreError("this session is at work in another process; stop it there") from None
+
+    def _flush(self) -> None:
+        with _explained():
+            while self._unwritten:
+                del self._unwritten[: os.write(self._descriptor, self._unwritten)]
 
 
 @dataclass(frozen=True)
@@ -73,6 +107,8 @@ class Listed:
     title: str | None
     # Nanoseconds since 1970. With the id, it is the session's place in a listing.
     updated: int
+    # It was opened, and never prompted.
+    is_empty: bool
 
 
 class Archive:
@@ -116,15 +152,22 @@ class Archive:
         for updated, session_id, path in sorted(places, reverse=True):
             if after is None or (updated, session_id) < after:
                 with suppress(OSError, LookupError), open(path, "rb") as file:
-                    records = _records(file.read(_HEAD_BYTES))
-                    roots = next(records, {})["roots"]
-                    title = next((r["text"] for r in records if r.get("is") == "title"), None)
-                    yield Listed(session_id, roots, title, updated)
+                    yield _listed(session_id, updated, file.read(_HEAD_BYTES))
 
     def _entries(self) -> list[os.DirEntry[str]]:
         with _explained(), suppress(FileNotFoundError), os.scandir(self._folder) as entries:
             return list(entries)
         return []
+
+
+def _listed(session_id: str, updated: int, head: bytes) -> Listed:
+    records = _records(head)
+    roots, is_empty = next(records, {})["roots"], len(head) < _HEAD_BYTES
+    for record in records:
+        if record.get("is") == "title":
+            return Listed(session_id, roots, record["text"], updated, is_empty=False)
+        is_empty = is_empty and record.get("is") in ("settings", "notice")
+    return Listed(session_id, roots, None, updated, is_empty)
 
 
 def _mark(cwd: str) -> str:

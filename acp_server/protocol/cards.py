@@ -2,6 +2,7 @@
 
 import re
 import signal
+from dataclasses import replace
 from typing import Any
 
 from acp_server.agent.events import CallFinished, CallOutput, CallRunning, CallStarted, Card
@@ -34,14 +35,16 @@ def text_content(markdown: str | None) -> list[Json]:
     return [{"type": "content", "content": {"type": "text", "text": markdown}}] if markdown else []
 
 
-def recalled(event: CallFinished) -> Json:
-    """A finished call, whole in one update."""
-    return {"sessionUpdate": "tool_call", **heading(event.card), **_as_text(event)[0]}
-
-
 class Cards:
     def __init__(self, shows_terminals: bool) -> None:
         self._shows_terminals = shows_terminals
+
+    def recalled(self, event: CallFinished) -> list[Json]:
+        card = event.card
+        if self._shows_terminals and card.cwd:
+            # As with a call that never ran, none of its text has been printed yet.
+            return self.updates(CallStarted(card)) + self.updates(replace(event, ran=False))
+        return [{"sessionUpdate": "tool_call", **heading(card), **_as_text(event)[0]}]
 
     def updates(self, event: CallStarted | CallRunning | CallOutput | CallFinished) -> list[Json]:
         card = event.card
@@ -87,7 +90,9 @@ def _in_terminal(event: CallRunning | CallOutput | CallFinished) -> list[Json]:
             if not event.ran:
                 steps = [
                     shown,
-                    printed("".join(f"{visible(x)}\n" for x in (event.why, event.text) if x)),
+                    printed(
+                        "".join(f"{visible(_plain(x))}\n" for x in (event.why, event.text) if x)
+                    ),
                 ]
             elif status != 0:
                 steps = [printed("\n" + visible(event.text.rpartition("\n")[2]) + "\n")]
@@ -101,6 +106,10 @@ def _ending(event: CallFinished) -> Json:
     return {"status": "failed" if event.failed else "completed", **raw}
 
 
+def _plain(text: str) -> str:
+    return _COLOUR.sub("", text).replace("\r\n", "\n").rstrip("\n")
+
+
 def _output(text: str) -> list[Json]:
-    plain = _COLOUR.sub("", text).replace("\r\n", "\n").rstrip("\n")
+    plain = _plain(text)
     return text_content(block(plain)) if plain else []

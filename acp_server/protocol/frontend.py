@@ -23,7 +23,7 @@ from acp_server.config.configuration import Configuration
 from acp_server.host.journal import Journal
 from acp_server.protocol import options, questions
 from acp_server.protocol.capabilities import Client
-from acp_server.protocol.cards import Cards, recalled
+from acp_server.protocol.cards import Cards
 from acp_server.protocol.editor import ClientFiles
 from acp_server.protocol.prompts import as_block
 from approval.display import code
@@ -87,7 +87,8 @@ class AcpFrontend:
                 for part in event.parts:
                     self._update({"sessionUpdate": "user_message_chunk", "content": as_block(part)})
             case CallRecalled():
-                self._update(recalled(event.finished))
+                for update in self._cards.recalled(event.finished):
+                    self._update(update)
             case _:
                 for update in self._cards.updates(event):
                     self._update(update)

@@ -85,7 +85,9 @@ class Sessions:
     def page(self, request: params.ListSessions) -> Json:
         updated, _, session_id = (request.cursor or "").partition(".")
         after = (int(updated), session_id) if request.cursor else None
-        found = list(islice(self._archive.listing(request.cwd, after), _PAGE + 1))
+        # Editors open a session each time their panel does.
+        stored = self._archive.listing(request.cwd, after)
+        found = list(islice((s for s in stored if not s.is_empty or s.id in self.open), _PAGE + 1))
         page: Json = {"sessions": [*map(_info, found[:_PAGE])]}
         if len(found) > _PAGE:
             page["nextCursor"] = f"{found[_PAGE - 1].updated}.{found[_PAGE - 1].id}"
@@ -102,6 +104,8 @@ class Sessions:
     def _start(self, frontend: AcpFrontend, request: params.NewSession) -> Json:
         session = frontend.session
         self.open[session.id] = frontend
+        # Zed reopens a thread in a new process while the old one still lives.
+        session.frontend.journal.release()
         session.toolbox.open(request.mcp_servers or ())
         self._runtime.background.start_soon(self._announce_commands, frontend)
         self._runtime.background.start_soon(self._runtime.load_soon)
@@ -109,9 +113,10 @@ class Sessions:
 
     async def _announce_commands(self, frontend: AcpFrontend) -> None:
         # Zed drops an update that arrives before it has registered the session.
-        await anyio.sleep(0.1)
-        if not frontend.has_prompted and frontend in self.open.values():
-            frontend.show_commands()
+        for seconds in (0.1, 1, 4):
+            await anyio.sleep(seconds)
+            if not frontend.has_prompted and frontend in self.open.values():
+                frontend.show_commands()
 
     @staticmethod
     def _check_folder(stored: str, request: params.Reopen) -> None:
