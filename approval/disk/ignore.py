@@ -4,13 +4,15 @@ import os
 import re
 from contextlib import suppress
 from functools import lru_cache
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from approval.disk.read import read_file
 from approval.disk.repository import find_repository
 
-Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+Rules = tuple[tuple[str, "GitIgnoreSpec"], ...]
 
 _IGNORE_FILE_BYTES = 1024 * 1024
 
@@ -51,7 +53,10 @@ def rules_in(folder: str, name: str) -> Rules:
 
 
 @lru_cache(maxsize=256)
-def _compiled(data: bytes) -> GitIgnoreSpec:
+def _compiled(data: bytes) -> "GitIgnoreSpec":
+    # It is slow to import, and most turns walk no folder.
+    from pathspec import GitIgnoreSpec
+
     spec = GitIgnoreSpec([])
     for line in data.decode("utf-8-sig", "replace").splitlines():
         # git passes over a line that it cannot read, and keeps the others.

@@ -4,8 +4,6 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pathspec import GitIgnoreSpec
-
 from approval.disk.ignore import Rules, is_ignored, rules_above, rules_in
 
 
@@ -26,6 +24,8 @@ def files_below(root: str) -> Iterator[os.DirEntry[str]]:
 
 def glob_matcher(root: str, pattern: str) -> Callable[[str], bool]:
     """For paths below `root`. `pattern` is in .gitignore syntax, and may hold braces."""
+    from pathspec import GitIgnoreSpec
+
     globs = _expand_braces(pattern.removeprefix("./"))
     wanted = GitIgnoreSpec.from_lines(["*", *globs] if globs[0].startswith("!") else globs)
     prefix = root.rstrip("/") + "/"

@@ -1,6 +1,6 @@
 """Long sessions, many sessions and the sandbox: python -m conformance.benchmarks.scale"""
 
-import json
+import os
 import statistics
 import subprocess
 import tempfile
@@ -30,6 +30,7 @@ def sessions(ours):
         agent.prompt("calls=1")
         early = median_ms(lambda: agent.prompt("deltas=1"), 21)
         session = agent.session
+        early_unsent = median_ms(lambda: agent.prompt("!true"), 21)
     (file,) = store.iterdir()
     header, *lines = file.read_text().splitlines()
     turn = lines[: next(at for at, x in enumerate(lines) if "deltas=1" in x)][2:]
@@ -47,24 +48,22 @@ def sessions(ours):
 
     models = ours.home / ".musepi/agent/models.yml"
     put(models, models.read_text().replace("id: mock", "id: mock, contextWindow: 10000000"))
-    with Agent([MUSEPI, "acp"], {"HOME": str(ours.home)}, project) as agent:
+    with Agent(
+        [MUSEPI, "acp", "--yolo"], {"HOME": str(ours.home), "PATH": os.environ["PATH"]}, project
+    ) as agent:
         listing = median_ms(lambda: agent.request("session/list", cwd=str(project)))
         load = median_ms(
             lambda: agent.request("session/load", **session, cwd=str(project), mcpServers=[])
         )
         agent.session = session
-        requests = []
-        ours.model.answer = lambda request: requests.append(request) or deltas("openai", 1)
+        ours.model.answer = lambda _: deltas("openai", 1)
         agent.prompt("deltas=1")
         late = median_ms(lambda: agent.prompt("deltas=1"))
-    body = requests[-1].body
-    sending = median_ms(lambda: json.loads(json.dumps(body)))
+        late_unsent = median_ms(lambda: agent.prompt("!true"), 21)
     print(f"| loading a session of 10,000 entries | {load:.0f} ms | under 1 s |")
     print(f"| listing among 5,000 sessions | {listing:.0f} ms | under 100 ms |")
-    print(
-        f"| a turn in a new session, and after 10,000 entries | {early:.1f} ms, {late:.1f} ms | |"
-    )
-    print(f"| only encoding and decoding that history as JSON | {sending:.1f} ms | |")
+    for turn, new, old in [("a model's", early, late), ("a `!true`", early_unsent, late_unsent)]:
+        print(f"| {turn} turn, new and after 10,000 entries | {new:.1f} ms, {old:.1f} ms | |")
 
 
 def confinement(ours, files):
