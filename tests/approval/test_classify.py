@@ -1,8 +1,8 @@
 import pytest
 
-from approval.call import Access, Call, Finding, Op, Risk, Tier
+from approval.call import Access, Authority, Call, Finding, Op, Risk, Tier
 from approval.classify import classify
-from tests.approval.samples import READ
+from tests.approval.samples import READ, edit
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,11 @@ def test_a_reading_tool_is_a_read_only_while_it_only_reads(shell):
         (Tier.READ, Risk.READ, False, False),
         (Tier.READ, Risk.WRITE, False, False),
     ]
+
+
+def test_a_harmless_path_or_stage_does_not_hide_the_one_before_it(shell):
+    for call in (edit("/x", "/w/a"), shell("cat /etc/hosts; ls")):
+        assert classify(call, shell.workspace).authority is Authority.OUTSIDE_WORKSPACE
 
 
 MILD, GRAVE = Finding("mild"), Finding("grave", Risk.FORBIDDEN)

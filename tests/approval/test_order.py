@@ -110,6 +110,13 @@ def summary(decision):
             {},
             "ask 7 [picker] default mode asks about outside, network or privileged calls",
         ),
+        (
+            EDIT,
+            "edit",
+            {"rules": (rule("deny", "."),)},
+            "allow 7 [picker] edit mode allows editing workspace files",
+        ),
+        (PRIVILEGED, "plan", {}, "deny 1 [picker] plan mode does not allow other tools"),
         ("make", "default", {}, ASKS_SHELL),
         ("make", "audit", {}, "review 7 [picker] audit mode reviews shell commands"),
         (
