@@ -124,7 +124,9 @@ class _Case:
         whole = [grants.exact(call), *[grants.READ_ONLY] * classified.inspects]
         yield from filter(None, map(self._by_grant, whole))
         # What the call has beyond its stages, such as a folder outside, no rule has seen.
-        if not call.command or any(map(any, map(self.policy.workspace.findings, call.accesses))):
+        if not call.command or call.unconfined:
+            return
+        if any(map(any, map(self.policy.workspace.findings, call.accesses))):
             return
         needed = [self._allowance(stage) for stage in classified.acting]
         allowances = needed or [*filter(None, map(self._allowance, call.command.stages))]

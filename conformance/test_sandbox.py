@@ -279,6 +279,12 @@ def test_hooks_and_settings_that_git_loads_from_the_worktree_are_read_only(world
     assert [file.read_text() for file in files] == ["mine", ""]
 
 
+def test_an_allow_rule_does_not_cover_leaving_the_sandbox(world):
+    world.config("rules: {allow: [{match: ^touch}]}")
+    client = world.turn(bash("touch in"), bash("touch out", unconfined=True), flags=FULL)
+    assert world.has("in") and not world.has("out") and len(client.questions) == 1
+
+
 def test_a_background_task_cannot_plant_a_file_behind_an_approved_call(world):
     world.file("plant.sh", "until [ -e go ]; do sleep 0.01; done; touch .envrc done; sleep 600")
     waits = bash("touch go; until [ -e done ]; do sleep 0.01; done; sleep 1", unconfined=True)
