@@ -3,6 +3,7 @@
 import itertools
 import json
 import random
+import ssl
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -36,11 +37,11 @@ class ModelClient:
 
     def __init__(self) -> None:
         self._credentials = Credentials()
-        self._http: httpx2.AsyncClient | None = None
+        self._by_scheme: dict[str, httpx2.AsyncClient] = {}
 
     async def aclose(self) -> None:
-        if self._http:
-            await self._http.aclose()
+        for client in list(self._by_scheme.values()):
+            await client.aclose()
 
     async def complete(
         self, model: Model, request: Request, listener: Listener, retry: Retry
@@ -86,7 +87,7 @@ class ModelClient:
     ) -> Reply:
         host = urlsplit(url).netloc.rpartition("@")[2]
         try:
-            client = self._connection()
+            client = self._connection(urlsplit(url).scheme)
             async with client.stream("POST", url, headers=headers, content=content) as response:
                 is_stream = "text/event-stream" in response.headers.get("content-type", "").lower()
                 if response.status_code == 401:
@@ -106,10 +107,12 @@ class ModelClient:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise ProviderError(f"{host} sent a malformed stream: {error!r:.200}") from None
 
-    def _connection(self) -> httpx2.AsyncClient:
-        if self._http is None:
+    def _connection(self, scheme: str) -> httpx2.AsyncClient:
+        if scheme not in self._by_scheme:
             try:
-                self._http = httpx2.AsyncClient(
+                self._by_scheme[scheme] = httpx2.AsyncClient(
+                    # Loading the certificates takes 30 ms. Plain HTTP gets a context with none.
+                    verify=scheme != "http" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                     timeout=_TIMEOUT,
                     limits=httpx2.Limits(max_connections=None),
                     headers={"user-agent": f"musepi/{__version__}"},
@@ -118,7 +121,7 @@ class ModelClient:
                 raise ProviderError(
                     f"the proxy or certificate settings are wrong: {error}"
                 ) from None
-        return self._http
+        return self._by_scheme[scheme]
 
 
 async def _read_events(response: httpx2.Response, reader: StreamReader, listener: Listener) -> None:
