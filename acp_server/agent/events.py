@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from acp_server.providers.conversation import Part
 
@@ -43,45 +43,38 @@ class Card:
     typed: bool = False
 
 
-@dataclass(frozen=True)
-class Text:
+class Text(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Thought:
+class Thought(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(NamedTuple):
     """From musepi rather than from the model, in Markdown."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Retrying:
+class Retrying(NamedTuple):
     cause: str
     seconds: float
     # Some of the reply was shown already, and will come again.
     restarts_reply: bool
 
 
-@dataclass(frozen=True)
-class CallStarted:
+class CallStarted(NamedTuple):
     card: Card
 
 
-@dataclass(frozen=True)
-class CallRunning:
+class CallRunning(NamedTuple):
     card: Card
     # Why it runs, if nobody was asked.
     why: str | None
 
 
-@dataclass(frozen=True)
-class CallOutput:
+class CallOutput(NamedTuple):
     card: Card
     why: str | None
     fresh: str
@@ -99,8 +92,7 @@ class CallFinished:
     exit_status: int | None = None
 
 
-@dataclass(frozen=True)
-class PlanChanged:
+class PlanChanged(NamedTuple):
     # Content and status.
     steps: tuple[tuple[str, str], ...]
 
@@ -110,28 +102,24 @@ class SettingsChanged:
     """The mode or the model is not what it was."""
 
 
-@dataclass(frozen=True)
-class Titled:
+class Titled(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
-class WindowUsed:
+class WindowUsed(NamedTuple):
     """In tokens."""
 
     used: int
     size: int
 
 
-@dataclass(frozen=True)
-class Prompted:
+class Prompted(NamedTuple):
     """An earlier prompt of a reopened session."""
 
     parts: tuple[Part, ...]
 
 
-@dataclass(frozen=True)
-class CallRecalled:
+class CallRecalled(NamedTuple):
     """An earlier call of a reopened session."""
 
     finished: CallFinished

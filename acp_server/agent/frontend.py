@@ -1,7 +1,7 @@
 """What a session needs of an editor or a terminal."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from acp_server.agent.events import Card, Event
 
@@ -32,19 +32,16 @@ class Question:
     needs_form: bool = False
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(NamedTuple):
     choice: Choice
     feedback: str = ""
 
 
-@dataclass(frozen=True)
-class NoAnswer:
+class NoAnswer(NamedTuple):
     cause: str
 
 
-@dataclass(frozen=True)
-class Inquiry:
+class Inquiry(NamedTuple):
     """The model's own question, which approves nothing."""
 
     text: str

@@ -1,16 +1,14 @@
 """The commands that a person can type in place of a prompt."""
 
 import re
-from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from acp_server.agent.session import Session
 
 
-@dataclass(frozen=True)
-class SlashCommand:
+class SlashCommand(NamedTuple):
     name: str
     description: str
     hint: str | None = None

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from acp_server.config.document import ConfigError, Document, Key, load_document
 from acp_server.config.grants import Grants
@@ -33,8 +33,7 @@ from approval.workspace import Workspace
 PICKED = "the session's picker"
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     """What the command line says, for every session of this process."""
 
     overlays: tuple[str, ...] = ()
@@ -42,8 +41,7 @@ class Launch:
     trust_project: bool = False
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The layers added up, either with the project's or without it."""
 
     merged: Merged

@@ -1,11 +1,10 @@
 """Where musepi keeps its files."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class AgentFolder:
+class AgentFolder(NamedTuple):
     path: str
 
     @classmethod

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from acp_server.config.document import ConfigError, parse_document
 from acp_server.config.locations import AgentFolder
@@ -24,8 +24,7 @@ _MAX_SKILLS = 200
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
 
 
-@dataclass(frozen=True)
-class Skill:
+class Skill(NamedTuple):
     name: str
     description: str
     file: str

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from acp_server.host.process import capture
 from approval.disk.repository import find_repository
@@ -36,8 +36,7 @@ class GitError(Exception):
         self.status = status
 
 
-@dataclass(frozen=True)
-class Uncommitted:
+class Uncommitted(NamedTuple):
     """Absolute paths."""
 
     modified: tuple[str, ...]

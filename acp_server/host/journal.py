@@ -7,8 +7,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from acp_server.host.disk import explain
 from acp_server.host.store import StoreError
@@ -100,8 +99,7 @@ class Journal:
                 del self._unwritten[: os.write(self._descriptor, self._unwritten)]
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(NamedTuple):
     id: str
     roots: list[str]
     title: str | None

@@ -5,7 +5,7 @@ import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import anyio
 import anyio.lowlevel
@@ -20,8 +20,7 @@ _GRACE_SECONDS = 0.5
 _LAST_OUTPUT_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class Captured:
+class Captured(NamedTuple):
     status: int
     output: bytes
     errors: str

@@ -1,6 +1,6 @@
 """What each side says it can do."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from acp_server import __version__
 from acp_server.protocol.params import dig
@@ -19,8 +19,7 @@ OURS = {
 }
 
 
-@dataclass(frozen=True)
-class Client:
+class Client(NamedTuple):
     reads_files: bool
     writes_files: bool
     shows_forms: bool

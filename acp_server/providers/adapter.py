@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pydantic_core import from_json
 
@@ -42,8 +42,7 @@ class StreamReader(Protocol):
         """Raises ProviderError if the stream was cut short."""
 
 
-@dataclass(frozen=True)
-class Adapter:
+class Adapter(NamedTuple):
     url: Callable[[Model], str]
     headers: Callable[[str | None], dict[str, str]]
     body: Callable[[Model, Request], Json]

@@ -8,6 +8,7 @@ import anyio.to_thread
 import httpx2
 
 from acp_server import __version__
+from acp_server.host.importing import load
 from acp_server.tools.base import (
     Arguments,
     Context,
@@ -19,7 +20,6 @@ from acp_server.tools.base import (
     ToolError,
 )
 from acp_server.tools.images import image_result
-from acp_server.tools.webpage import page_text
 from approval import display
 from approval.call import Authority, Call, Finding, Tier
 
@@ -110,6 +110,9 @@ async def _result(response: httpx2.Response) -> Result:
     if "\0" in text or response.headers.get("content-encoding", "identity") != "identity":
         raise ToolError(f"The answer is not plain text (its type is {kind[:80]!r}).")
     if "html" in kind:
+        await load("acp_server.tools.webpage")
+        from acp_server.tools.webpage import page_text
+
         text = await anyio.to_thread.run_sync(page_text, text, abandon_on_cancel=True)
     status = f"HTTP {response.status_code}"
     failed = not response.is_success
