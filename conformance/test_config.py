@@ -104,3 +104,12 @@ def test_a_missing_overlay_is_an_error(world):
 def test_a_bad_flag_is_a_usage_error(world, flags):
     done = world.cli("acp", *flags)
     assert (done.returncode, done.stdout) == (1, "") and flags[0] in done.stderr
+
+
+def test_models_yml_as_people_save_it(world):
+    file = world.agent_folder / "models.yml"
+    text = file.read_text().replace("openai-completions", "OpenAI-Completions  # mine")
+    file.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert world.cli("run", "Go").stdout == "Done.\n"
+    file.write_text("")
+    assert "musepi setup" in world.cli("run", "Go").stderr

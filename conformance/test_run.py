@@ -94,3 +94,15 @@ def test_piped_input_is_attached_on_request_and_is_never_dropped_in_silence(worl
     assert not world.model.heard("the diff")
     world.cli("run", "--yolo", "![logo](x.png) Review", "-", stdin="the diff")
     assert world.model.heard("the diff")
+
+
+@pytest.mark.parametrize("form", ["text", "json"])
+def test_a_reader_that_goes_away_interrupts_the_run(world, form):
+    world.model.script(Say("Words.", [bash("touch ran")]))
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [MUSEPI, "run", "--yolo", "--format", form, "Go"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": writing, "stderr": subprocess.PIPE}
+    done = subprocess.run(command, cwd=world.project, env=world.env, timeout=60, **streams)
+    os.close(writing)
+    assert done.returncode == 5 and not world.has("ran")

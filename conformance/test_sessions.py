@@ -136,7 +136,8 @@ def test_an_idle_session_is_taken_over_and_its_old_process_writes_no_more(world)
     world.model.script(call("delete", path="kept"))
     second.prompt()
     stored = stored_file(world).read_bytes()
-    first.request("session/set_mode", sessionId=first.session_id, modeId="full")
+    with pytest.raises(RpcFailure, match="gone on in another process"):
+        first.request("session/set_mode", sessionId=first.session_id, modeId="plan")
     with pytest.raises(RpcFailure, match="gone on in another process"):
         first.prompt("!touch a")
     first.close()
@@ -148,6 +149,14 @@ def test_an_idle_session_is_taken_over_and_its_old_process_writes_no_more(world)
         second.prompt()
 
 
+def test_looking_at_a_session_leaves_it_and_its_undo_with_its_process(world):
+    world.file("a")
+    first = world.turn(call("delete", path="a"), answer=approve)
+    world.connect().reopen(first.session_id, world.project).close()
+    first.prompt("/undo")
+    assert world.has("a")
+
+
 def test_sessions_that_were_never_prompted_stay_out_of_the_history(world):
     world.session().close()
     used = world.turn("One.")
@@ -157,12 +166,12 @@ def test_sessions_that_were_never_prompted_stay_out_of_the_history(world):
 
 def test_commands_are_replayed_in_the_terminal_of_a_client_that_has_one(world):
     zed = {"_meta": {"terminal_output": True}}
-    first = world.turn(bash("echo o''ut"), flags=["--yolo"], capabilities=zed)
+    first = world.turn(bash(r"printf 'old\rout\n'"), flags=["--yolo"], capabilities=zed)
     first.close()
     again = world.connect(capabilities=zed).reopen(first.session_id, world.project)
     (card,) = again.cards
     assert card["status"] == "completed" and card["content"][0]["type"] == "terminal"
-    assert "\\nout\\n" in json.dumps(again.transcript)
+    assert '"data": "out\\n"' in json.dumps(again.transcript)
 
 
 def test_a_torn_last_line_is_passed_over_and_a_later_format_is_refused(world):

@@ -151,6 +151,20 @@ def test_a_stream_cut_at_any_byte_runs_its_call_once_or_not_at_all(world):
     assert not world.has("ran") and client.prompt() == "end_turn"
 
 
+def test_a_stream_that_stalls_at_any_byte_is_tried_again_and_its_call_runs_once(world):
+    world.config("retry: {stallTimeoutMs: 1000, baseDelayMs: 1, maxRetries: 10}")
+    chance, client, released = random.Random(8), world.session("--yolo"), threading.Event()
+    for number in range(5):
+        events = openai_events(Say("Text.", [bash(f"echo {number} >> ran")]))
+        whole = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + DONE
+        cut = chance.randrange(1, whole.rindex("tool_calls"))
+        world.model.script(Raw([whole[:cut], released.wait]), Raw([whole]))
+        assert client.prompt() == "end_turn"
+    released.set()
+    assert world.text("ran").split() == list("01234")
+    assert "sent nothing for 1 s" in json.dumps(client.transcript)
+
+
 def test_a_full_disk_runs_nothing_damages_nothing_and_loses_no_record(world):
     if not hasattr(resource, "prlimit"):
         pytest.skip("another process's limits can be set only on Linux")

@@ -1,6 +1,5 @@
 """The agent that a person talks to, and the subagents below it."""
 
-from contextlib import suppress
 from typing import Any
 
 from acp_server.agent import instructions, slash
@@ -15,7 +14,6 @@ from acp_server.config.models import Model, NoModel
 from acp_server.config.skills import find_skills
 from acp_server.host.jobs import Jobs
 from acp_server.host.sandbox.quarantine import Quarantine
-from acp_server.host.store import StoreError
 from acp_server.host.undo import Undo
 from acp_server.providers.conversation import (
     AssistantMessage,
@@ -106,10 +104,7 @@ class RootAgent(_Agent):
         await self.equipment.jobs.stop_all()
         if self.equipment.sandbox:
             await self.equipment.sandbox.aclose()
-        # If another process has the session by now, what is kept for undo is that one's.
-        with suppress(StoreError):
-            self._session.frontend.journal.hold()
-            await self.equipment.undo.forget()
+        await self.equipment.undo.aclose()
 
     async def turn(self, parts: tuple[Part, ...]) -> Stop:
         session, first = self._session, parts[0]

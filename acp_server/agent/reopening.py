@@ -37,6 +37,7 @@ def restore(session: Session, stored: list[Record]) -> list[Event]:
         session.reviews.authorised_at = len(session.user_words)
         last = next((r for r in reversed(stored) if r.get("is") == "settings"), None)
         if last:
+            session.stored_settings = {"mode": last["mode"], "model": last["model"]}
             _restore_settings(session, Mode(last["mode"]), last["model"])
         return list(_shown(session, stored))
     except (LookupError, TypeError, ValueError) as error:

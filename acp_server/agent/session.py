@@ -57,7 +57,7 @@ class Session:
         self._one_turn = anyio.Lock()
         self._turns: set[anyio.CancelScope] = set()
         self._warned: set[str] = set()
-        self._stored_settings: object = None
+        self.stored_settings: object = None
         self._agent: RootAgent | None = None
 
     @property
@@ -108,8 +108,8 @@ class Session:
 
     def store_settings(self) -> None:
         settings = {"mode": self.config.mode, "model": self.config.picked(MODEL)}
-        if settings != self._stored_settings:
-            self._stored_settings = settings
+        if settings != self.stored_settings:
+            self.stored_settings = settings
             self.frontend.keep({"is": "settings", **settings})
 
     def store_rejections(self) -> None:

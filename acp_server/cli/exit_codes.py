@@ -1,3 +1,4 @@
+import os
 from enum import IntEnum
 
 
@@ -12,3 +13,9 @@ class Exit(IntEnum):
 
 class UsageError(Exception):
     pass
+
+
+def discard_output() -> None:
+    """After a broken pipe, or Python would fail again at exit and change the exit code."""
+    for descriptor in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

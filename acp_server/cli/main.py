@@ -1,12 +1,11 @@
 """The command line. Only the chosen subcommand is imported."""
 
 import argparse
-import os
 import sys
 from typing import Any, NoReturn
 
 from acp_server import __version__
-from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.cli.exit_codes import Exit, UsageError, discard_output
 from acp_server.host.importing import load_now
 from approval.display import one_line
 
@@ -113,8 +112,7 @@ def main() -> int:
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
     except BrokenPipeError:
-        # Python would complain again when it flushes stdout at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_output()
         return Exit.INTERRUPTED
 
 

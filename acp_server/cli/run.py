@@ -17,7 +17,7 @@ from acp_server.agent.reopening import restore
 from acp_server.agent.runtime import Runtime
 from acp_server.agent.session import Session
 from acp_server.cli import flags
-from acp_server.cli.exit_codes import Exit, UsageError
+from acp_server.cli.exit_codes import Exit, UsageError, discard_output
 from acp_server.cli.json_report import JsonReport
 from acp_server.cli.signals import on_termination
 from acp_server.cli.terminal import TextReport, ask_on_terminal, inquire_on_terminal
@@ -77,10 +77,8 @@ class _Run:
         if self._held is not None:
             self._held.append(event)
             return
-        try:
+        with self._reporting():
             self._report.show(event)
-        except BrokenPipeError:
-            self._session.cancel()
 
     async def keep_pace(self) -> None:
         """Printing blocks by itself."""
@@ -92,12 +90,22 @@ class _Run:
                 answer = await ask_on_terminal(question)
         if answer is None:
             self._unanswered += 1
-        self._report.asked(question, answer)
+        with self._reporting():
+            self._report.asked(question, answer)
         return answer or NoAnswer("there is no person to ask")
 
     async def inquire(self, inquiry: Inquiry) -> str | NoAnswer:
         with self._holding_events():
             return await inquire_on_terminal(inquiry) or NoAnswer("the user gave none")
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """A reader that has gone away, as `head` does, interrupts the run."""
+        try:
+            yield
+        except BrokenPipeError:
+            discard_output()
+            self._session.cancel()
 
     @contextmanager
     def _holding_events(self) -> Iterator[None]:
@@ -130,7 +138,8 @@ class _Run:
                 f"Refused {self._unanswered} question(s), with no person to ask. Run it on a "
                 "terminal, or allow more with --approval-mode or tools.approval."
             )
-        self._report.finish(code, stop, message)
+        with self._reporting():
+            self._report.finish(code, stop, message)
         return code
 
 

@@ -68,6 +68,8 @@ class Retry(Section):
     max_retries: int = Field(default=5, ge=0, le=100)
     base_delay_ms: int = Field(default=500, ge=0)
     max_delay_ms: int = Field(default=120_000, ge=0)
+    # A local model on a CPU can take minutes to read a long prompt.
+    stall_timeout_ms: int = Field(default=600_000, ge=1, le=86_400_000)
 
 
 class SelfProtection(StrictSection):

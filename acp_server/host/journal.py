@@ -50,6 +50,12 @@ class Journal:
             self._released_at_size = None
         self._flush()
 
+    def check_not_taken(self) -> None:
+        """Raises StoreError."""
+        if self._released_at_size is not None:
+            self.hold()
+            self.release()
+
     def release(self) -> None:
         """It stays held while there are records that could not be written."""
         if self._released_at_size is None:

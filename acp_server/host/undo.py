@@ -43,6 +43,8 @@ class _Moved:
 class Undo:
     def __init__(self, keeping: str, files: Files) -> None:
         self._keeping = keeping
+        # Another process may take the session over, and keep its own beside this.
+        self._own = os.path.join(keeping, os.urandom(8).hex())
         self._files = files
         self._is_earlier = True
         self._steps: list[_Written | _Moved] = []
@@ -67,10 +69,11 @@ class Undo:
         await run_sync(self._delete, path)
         self._files.moved(path, None)
 
-    async def forget(self) -> None:
-        self._steps = []
-        if os.path.exists(self._keeping):
-            await run_sync(shutil.rmtree, self._keeping, True)
+    async def aclose(self) -> None:
+        if os.path.exists(self._own):
+            await run_sync(shutil.rmtree, self._own, True)
+            with suppress(OSError):
+                os.rmdir(self._keeping)
 
     async def take_back(self) -> tuple[list[str], dict[str, str]]:
         """The paths that were restored, and those that were not, each with the reason."""
@@ -96,7 +99,9 @@ class Undo:
 
     async def _drop_earlier(self) -> None:
         if self._is_earlier:
-            await self.forget()
+            self._steps = []
+            if os.path.exists(self._keeping):
+                await run_sync(shutil.rmtree, self._keeping, True)
             self._is_earlier = False
 
     def _move(self, source: str, destination: str) -> None:
@@ -107,8 +112,9 @@ class Undo:
 
     def _delete(self, path: str) -> None:
         if _fits(path):
-            os.makedirs(self._keeping, mode=0o700, exist_ok=True)
-            kept = os.path.join(self._keeping, os.urandom(8).hex())
+            for folder in (self._keeping, self._own):
+                os.makedirs(folder, mode=0o700, exist_ok=True)
+            kept = os.path.join(self._own, os.urandom(8).hex())
             shutil.move(path, kept)
             self._steps.append(_Moved(path, kept, _digest(kept), []))
             return

@@ -78,22 +78,17 @@ def _in_terminal(event: CallRunning | CallOutput | CallFinished) -> list[Json]:
     def printed(text: str) -> Json:
         return {"_meta": {"terminal_output": {**terminal, "data": text}}}
 
+    why = [printed(f"\x1b[2m{visible(event.why)}\x1b[0m\n")] if event.why else []
     shown = {"content": [{"type": "terminal", "terminalId": event.card.id}]}
     match event:
         case CallRunning():
-            why = [printed(f"\x1b[2m{event.why}\x1b[0m\n")] if event.why else []
             return [{"status": "in_progress", **shown}, *why]
         case CallOutput():
             return [printed(event.fresh)]
         case CallFinished():
             status, steps = event.exit_status, []
             if not event.ran:
-                steps = [
-                    shown,
-                    printed(
-                        "".join(f"{visible(_plain(x))}\n" for x in (event.why, event.text) if x)
-                    ),
-                ]
+                steps = [shown, *why, printed(f"{_as_terminal_text(event.text)}\n")]
             elif status != 0:
                 steps = [printed("\n" + visible(event.text.rpartition("\n")[2]) + "\n")]
             killer = signal.strsignal(-status) if status and status < 0 else None
@@ -108,6 +103,12 @@ def _ending(event: CallFinished) -> Json:
 
 def _plain(text: str) -> str:
     return _COLOUR.sub("", text).replace("\r\n", "\n").rstrip("\n")
+
+
+def _as_terminal_text(text: str) -> str:
+    """Of a line that was redrawn, such as a progress bar, only the last state."""
+    lines = _plain(text).split("\n")
+    return visible("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
 
 
 def _output(text: str) -> list[Json]:

@@ -32,6 +32,7 @@ def config_options(session: Session) -> list[Json]:
 
 
 def set_option(session: Session, option: str, value: str) -> None:
+    session.frontend.journal.check_not_taken()
     chosen = session.chosen_model()
     try:
         if option == "mode":

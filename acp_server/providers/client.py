@@ -24,8 +24,7 @@ _ADAPTERS = {
     "openai-responses": openai_responses.ADAPTER,
     "anthropic-messages": anthropic_messages.ADAPTER,
 }
-# A local model on a CPU can take minutes to read a long prompt.
-_TIMEOUT = httpx2.Timeout(600, connect=15)
+_CONNECT_SECONDS = 15
 _EVENT_BYTES = 16 * 1024 * 1024
 _REPLY_BYTES = 128 * 1024 * 1024
 _ERROR_BYTES = 64 * 1024
@@ -56,11 +55,12 @@ class ModelClient:
         body = json.dumps(adapter.body(model, request), ensure_ascii=False, separators=(",", ":"))
         content = body.encode(errors="replace")
 
-        attempts = itertools.count()
+        url, attempts = adapter.url(model), itertools.count()
+        timeout = httpx2.Timeout(retry.stall_timeout_ms / 1000, connect=_CONNECT_SECONDS)
         while True:
             reader, attempt = adapter.reader(model, request, listener), next(attempts)
             try:
-                return await self._attempt(adapter.url(model), headers, content, reader, listener)
+                return await self._attempt(url, headers, content, timeout, reader, listener)
             except ProviderError as error:
                 cause = str(error)
                 for secret in (key, *(headers[name.lower()] for name in model.headers)):
@@ -82,13 +82,16 @@ class ModelClient:
         url: str,
         headers: dict[str, str],
         content: bytes,
+        timeout: httpx2.Timeout,
         reader: StreamReader,
         listener: Listener,
     ) -> Reply:
         host = urlsplit(url).netloc.rpartition("@")[2]
         try:
             client = self._connection(urlsplit(url).scheme)
-            async with client.stream("POST", url, headers=headers, content=content) as response:
+            async with client.stream(
+                "POST", url, headers=headers, content=content, timeout=timeout
+            ) as response:
                 is_stream = "text/event-stream" in response.headers.get("content-type", "").lower()
                 if response.status_code == 401:
                     self._credentials.forget()
@@ -98,6 +101,9 @@ class ModelClient:
             return reader.reply()
         except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
             cause = f"cannot connect to {host}: {str(error) or 'timed out'}"
+            raise ProviderError(cause, transient=True) from None
+        except httpx2.ReadTimeout:
+            cause = f"{host} sent nothing for {timeout.read:g} s"
             raise ProviderError(cause, transient=True) from None
         except (httpx2.InvalidURL, httpx2.LocalProtocolError, httpx2.SSEError) as error:
             raise ProviderError(f"cannot talk to {host}: {error}") from None
@@ -113,7 +119,6 @@ class ModelClient:
                 self._by_scheme[scheme] = httpx2.AsyncClient(
                     # Loading the certificates takes 30 ms. Plain HTTP gets a context with none.
                     verify=scheme != "http" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-                    timeout=_TIMEOUT,
                     limits=httpx2.Limits(max_connections=None),
                     headers={"user-agent": f"musepi/{__version__}"},
                 )
