@@ -178,9 +178,10 @@ def test_an_allow_needs_every_stage_that_acts(decided, command, allowed, expecte
     assert summary(decided(command, rules=rules)) == expected
 
 
-def test_an_allow_rule_does_not_pass_a_working_folder_outside(decided, shell):
-    decision = decided(shell("make", cwd="/elsewhere"), rules=(rule("allow", "make"),))
-    assert (decision.outcome, decision.step) == (Outcome.ASK, Step.MODE)
+def test_an_allow_rule_passes_neither_a_folder_outside_nor_leaving_the_sandbox(decided, shell):
+    for call in (shell("make", cwd="/elsewhere"), replace(shell("make"), unconfined=True)):
+        decision = decided(call, rules=(rule("allow", "make"),))
+        assert (decision.outcome, decision.step) == (Outcome.ASK, Step.MODE)
 
 
 @pytest.mark.parametrize(
