@@ -67,8 +67,7 @@ class Access(NamedTuple):
     recursive: bool = False
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """One fact that can raise a classification. `reason` is Markdown: see `display.code`."""
 
     reason: str
@@ -97,8 +96,7 @@ class Stage(NamedTuple):
     certain: bool
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     text: str
     cwd: str
     stages: tuple[Stage, ...]

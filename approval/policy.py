@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
+from typing import NamedTuple
 
 from approval.call import Call
 from approval.grants import Grant
@@ -19,8 +20,7 @@ class Stance(StrEnum):
     DENY = "deny"
 
 
-@dataclass(frozen=True)
-class ToolPolicy:
+class ToolPolicy(NamedTuple):
     stance: Stance
     # A flag, or a file and line.
     source: str

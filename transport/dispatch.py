@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 from jsonrpcserver import Error, Result, Success, async_dispatch_to_serializable
@@ -15,8 +15,7 @@ Params = dict[str, Any]
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Method:
+class Method(NamedTuple):
     handle: Callable[[Params], Awaitable[Any]]
     # Without one, a cancelled request is answered with error -32800.
     cancelled_result: Any = None

@@ -1,7 +1,5 @@
 """Putting a call to a person, and remembering what they asked to have remembered."""
 
-from dataclasses import replace
-
 import anyio.lowlevel
 
 from acp_server.agent import wording
@@ -49,7 +47,7 @@ async def ask_person(
         )
     choices = [ALLOW_ONCE, REJECT_ONCE]
     if opinion:
-        choices = [replace(ALLOW_ONCE, label="Authorize once"), replace(REJECT_ONCE, label="Deny")]
+        choices = [ALLOW_ONCE._replace(label="Authorize once"), REJECT_ONCE._replace(label="Deny")]
         effect = f"Effect SHA-256: `{effect_hash(described, card.arguments)}`"
         details = [opinion.line, *opinion.disclosure, *details, effect]
         if len("".join(details).encode()) > _CONFIRMATION_BYTES:

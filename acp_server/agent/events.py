@@ -17,8 +17,7 @@ class Stop(StrEnum):
     DENIED = "denied"
 
 
-@dataclass(frozen=True)
-class Diff:
+class Diff(NamedTuple):
     path: str
     old: str | None
     new: str
@@ -82,8 +81,7 @@ class CallOutput(NamedTuple):
     so_far: str | None
 
 
-@dataclass(frozen=True)
-class CallFinished:
+class CallFinished(NamedTuple):
     card: Card
     why: str | None
     ran: bool

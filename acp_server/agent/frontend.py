@@ -1,13 +1,11 @@
 """What a session needs of an editor or a terminal."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 from acp_server.agent.events import Card, Event
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     id: str
     kind: Literal["allow_once", "reject_once", "allow_always", "reject_always"]
     label: str
@@ -21,8 +19,7 @@ ALLOW_ONCE = Choice("allow_once", "allow_once", "Allow once")
 REJECT_ONCE = Choice("reject_once", "reject_once", "Reject")
 
 
-@dataclass(frozen=True)
-class Question:
+class Question(NamedTuple):
     card: Card
     # Markdown that also reads as plain text.
     paragraphs: tuple[str, ...]

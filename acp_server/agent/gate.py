@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import anyio
 import anyio.lowlevel
@@ -59,8 +59,7 @@ class _Passage:
     answered_by: str = "policy"
 
 
-@dataclass(frozen=True)
-class _Judged:
+class _Judged(NamedTuple):
     described: Description
     decision: Decision
     # The project's settings would be looser, and nobody has been asked about them yet.

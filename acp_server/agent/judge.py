@@ -1,6 +1,7 @@
 """`decide`, with a session's grants and with the caution that an untrusted project calls for."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from acp_server.config.configuration import Configuration
 from acp_server.host.sandbox.bubblewrap import working_tools
@@ -12,8 +13,7 @@ from approval.policy import Boundary, Policy
 _TIGHTEST_FIRST = (Confinement.READ_ONLY, Confinement.WORKSPACE, Confinement.NONE)
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     decision: Decision
     # The outcome would be looser if the project were trusted.
     trust_matters: bool = False

@@ -1,6 +1,6 @@
 """What came of a review, and how it is shown. All of a reviewer's text is untrusted."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from approval.decision import Outcome
 from approval.display import code, one_line
@@ -15,8 +15,7 @@ def bounded(untrusted: str) -> str:
     return code(escaped[:_REASON_BYTES].decode(errors="ignore") + "..." * is_cut)
 
 
-@dataclass(frozen=True)
-class Opinion:
+class Opinion(NamedTuple):
     outcome: Outcome
     # Markdown.
     why: str

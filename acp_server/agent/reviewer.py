@@ -2,7 +2,6 @@
 
 import random
 import tempfile
-from dataclasses import replace
 
 import anyio
 
@@ -55,7 +54,7 @@ def reviewer_model(session: Session) -> Model:
     if not (own.provider and own.model):
         raise NoModel("approvalModel is enabled, and lacks its provider or its model.")
     model = session.config.catalogue.resolve(f"{own.provider}/{own.model}", listed_only=True)
-    return replace(model, thinking=own.thinking_effort or model.thinking)
+    return model._replace(thinking=own.thinking_effort or model.thinking)
 
 
 async def obtain_verdict(session: Session, call: Call, evidence: str) -> Verdict:

@@ -1,7 +1,6 @@
 """One review: Tirith, then the model, then the narrowing."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from acp_server.agent.events import Card
 from acp_server.agent.opinion import Opinion, bounded
@@ -37,7 +36,7 @@ async def review(
             ledger.denials_in_a_row.clear()
     if opinion.outcome is Outcome.ASK and config.settings.review.confirmation == "deny":
         why = f"{opinion.why}, and `review.confirmation` is deny"
-        return replace(opinion, outcome=Outcome.DENY, why=why)
+        return opinion._replace(outcome=Outcome.DENY, why=why)
     return opinion
 
 

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import asdict
 
 from acp_server.agent import events
 from acp_server.agent.events import Event, Stop
@@ -41,7 +40,7 @@ class JsonReport:
                     ran=event.ran,
                     why=event.why,
                     text=event.text,
-                    diff=asdict(card.diff) if card.diff and not event.failed else None,
+                    diff=card.diff._asdict() if card.diff and not event.failed else None,
                     exitCode=event.exit_status,
                 )
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,8 +29,7 @@ class _Stored(BaseModel):
     grants: list[_Entry] = Field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Held:
+class Held(NamedTuple):
     grant: Grant
     # A workspace's path, or a few words.
     scope: str

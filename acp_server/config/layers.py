@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from acp_server.config.document import Document, Key, dotted
 from acp_server.config.settings import Settings
@@ -29,8 +29,7 @@ class Origin(StrEnum):
     PICKER = "picker"
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One value, or one item of a list."""
 
     key: Key

@@ -2,8 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field
@@ -48,8 +47,7 @@ class ModelsFile(Section):
     providers: dict[str, ProviderEntry] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class WellKnown:
+class WellKnown(NamedTuple):
     base_url: str
     key_variables: tuple[str, ...] = ()
     default_model: str | None = None
@@ -94,8 +92,7 @@ WELL_KNOWN["google"] = WELL_KNOWN["gemini"]
 _OTHER_KEY_VARIABLES = ("ANTHROPIC_AUTH_TOKEN", "AZURE_OPENAI_API_KEY", "OLLAMA_API_KEY")
 
 
-@dataclass(frozen=True)
-class Model:
+class Model(NamedTuple):
     provider: str
     entry: ModelEntry
     api: str
@@ -144,8 +141,8 @@ class Catalogue:
             for model in provider.models
         }
         for name, known in WELL_KNOWN.items():
-            own = self._providers.get(name, ProviderEntry())
-            if name != "google" and known.default_model and (own.api_key or _set_variable(known)):
+            has_key = name in self._providers and self._providers[name].api_key
+            if name != "google" and known.default_model and (has_key or _set_variable(known)):
                 choice = f"{name}/{known.default_model}"
                 listed.setdefault(choice, choice)
         return listed
@@ -180,7 +177,7 @@ class Catalogue:
         if not model_id:
             raise NoModel(f"The model {choice!r} must be written provider/id, as in ollama/qwen3.")
         name = next((own for own in self._providers if own.lower() == name.lower()), name.lower())
-        own, known = self._providers.get(name, ProviderEntry()), WELL_KNOWN.get(name.lower())
+        own, known = self._providers.get(name) or ProviderEntry(), WELL_KNOWN.get(name.lower())
         base_url = own.base_url or (known and _base_url(known))
         if not base_url:
             raise NoModel(
@@ -193,7 +190,7 @@ class Catalogue:
             raise NoModel(f"{where}: api must be one of {', '.join(get_args(Api))}, not {api!r}.")
         if listed_only and own.models and not known and model_id not in [m.id for m in own.models]:
             raise NoModel(f"{self._path} does not list the model {model_id!r} under {name!r}.")
-        entry = next((m for m in own.models if m.id == model_id), ModelEntry(id=model_id))
+        entry = next((m for m in own.models if m.id == model_id), None) or ModelEntry(id=model_id)
         key = self._key(name, own, known)
         return Model(name, entry, api, base_url, key, own.headers, thinking)
 

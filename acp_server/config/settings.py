@@ -146,18 +146,23 @@ class ExternalToolApproval(StrictSection):
     project: Annotated[Literal["author", "host"], AnyCase] = "host"
 
 
+def _part() -> Any:
+    # Validating an empty mapping spares each section a validator of its own, at every start.
+    return Field(default_factory=dict, validate_default=True)
+
+
 class Settings(Section):
-    model_roles: ModelRoles = Field(default_factory=ModelRoles)
+    model_roles: ModelRoles = _part()
     max_requests_per_turn: int = Field(default=200, ge=1)
-    retry: Retry = Field(default_factory=Retry)
-    tools: Tools = Field(default_factory=Tools)
-    external_tool_approval: ExternalToolApproval = Field(default_factory=ExternalToolApproval)
-    self_protection: SelfProtection = Field(default_factory=SelfProtection)
-    sandbox: Sandbox = Field(default_factory=Sandbox)
-    rules: RuleLists = Field(default_factory=RuleLists)
-    bash: Bash = Field(default_factory=Bash)
-    approval_model: ApprovalModel = Field(default_factory=ApprovalModel)
-    approval_retry: ApprovalRetry = Field(default_factory=ApprovalRetry)
-    review: Review = Field(default_factory=Review)
-    tirith: Tirith = Field(default_factory=Tirith)
-    computer: ComputerUse = Field(default_factory=ComputerUse)
+    retry: Retry = _part()
+    tools: Tools = _part()
+    external_tool_approval: ExternalToolApproval = _part()
+    self_protection: SelfProtection = _part()
+    sandbox: Sandbox = _part()
+    rules: RuleLists = _part()
+    bash: Bash = _part()
+    approval_model: ApprovalModel = _part()
+    approval_retry: ApprovalRetry = _part()
+    review: Review = _part()
+    tirith: Tirith = _part()
+    computer: ComputerUse = _part()

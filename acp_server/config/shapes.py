@@ -22,8 +22,10 @@ class Section(BaseModel):
     @classmethod
     def _refuse_near_misses(cls, values: Any) -> Any:
         # Passing over `approval_mode` or `Tools` would drop a setting that was meant.
+        if not (values and isinstance(values, dict)):
+            return values
         known = {_loosely(name): field.alias for name, field in cls.model_fields.items()}
-        for key in values if isinstance(values, dict) else ():
+        for key in values:
             if (meant := known.get(_loosely(key), key)) != key:
                 context = {"meant": meant, "below": (key,)}
                 raise PydanticCustomError("near_miss", "this key is spelled {meant}", context)

@@ -4,9 +4,8 @@ import errno
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import anyio.to_thread
 
@@ -35,8 +34,7 @@ class Editor(Protocol):
     async def write(self, path: str, content: str) -> None: ...
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(NamedTuple):
     path: str
     # None if there is no such file.
     text: str | None
@@ -46,8 +44,7 @@ class Snapshot:
     contested: bool = False
 
 
-@dataclass(frozen=True)
-class _Sighting:
+class _Sighting(NamedTuple):
     """Fingerprints of a file the last time that the editor could be believed."""
 
     disk: int

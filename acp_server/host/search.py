@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from typing import NamedTuple
 
 import anyio
 
@@ -22,8 +22,7 @@ class SearchError(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     pattern: str
     path: str
     glob: str | None
@@ -31,8 +30,7 @@ class Query:
     context: int
 
 
-@dataclass(frozen=True)
-class Hit:
+class Hit(NamedTuple):
     path: str
     number: int
     text: str
@@ -72,7 +70,13 @@ def _command(query: Query) -> list[str]:
     ripgrep = shutil.which("rg")
     if ripgrep is None:
         # -P keeps the searched folder off the import path.
-        return [sys.executable, "-P", "-m", "acp_server.host.plain_grep", json.dumps(asdict(query))]
+        return [
+            sys.executable,
+            "-P",
+            "-m",
+            "acp_server.host.plain_grep",
+            json.dumps(query._asdict()),
+        ]
     options = ["--json", "--no-config", "--no-messages", "--hidden", "--no-require-git", "--crlf"]
     options += [f"--context={query.context}", "--ignore-case" if query.ignore_case else "-s"]
     # Its --glob would bring ignored files back. A type does not, but knows only file names.

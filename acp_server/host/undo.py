@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from anyio.to_thread import run_sync
 
@@ -21,8 +21,7 @@ class _Refused(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class _Written:
+class _Written(NamedTuple):
     before: Snapshot
     after: str
     # What was on disk afterwards, which an editor may have formatted.
@@ -30,8 +29,7 @@ class _Written:
     made_folders: list[str]
 
 
-@dataclass(frozen=True)
-class _Moved:
+class _Moved(NamedTuple):
     """Deleting is moving into the keeping folder. `now_at` is None if it was too large."""
 
     source: str

@@ -2,7 +2,6 @@
 
 import re
 import signal
-from dataclasses import replace
 from typing import Any
 
 from acp_server.agent.events import CallFinished, CallOutput, CallRunning, CallStarted, Card
@@ -43,7 +42,7 @@ class Cards:
         card = event.card
         if self._shows_terminals and card.cwd:
             # As with a call that never ran, none of its text has been printed yet.
-            return self.updates(CallStarted(card)) + self.updates(replace(event, ran=False))
+            return self.updates(CallStarted(card)) + self.updates(event._replace(ran=False))
         return [{"sessionUpdate": "tool_call", **heading(card), **_as_text(event)[0]}]
 
     def updates(self, event: CallStarted | CallRunning | CallOutput | CallFinished) -> list[Json]:

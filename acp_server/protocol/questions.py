@@ -1,7 +1,5 @@
 """A question, put to the client. Only an answer that was on offer counts."""
 
-from dataclasses import replace
-
 from acp_server.agent.frontend import Answer, Inquiry, NoAnswer, Question
 from acp_server.protocol import cards
 from acp_server.protocol.capabilities import Client
@@ -24,8 +22,8 @@ async def ask(peer: Peer, client: Client, session_id: str, question: Question) -
         return NoAnswer("this editor cannot show the form that it takes")
     if not (by_form or client.shows_option_names):
         narrowest = {choice.kind: choice for choice in reversed(question.choices)}
-        question = replace(
-            question, choices=tuple(c for c in question.choices if c in narrowest.values())
+        question = question._replace(
+            choices=tuple(c for c in question.choices if c in narrowest.values())
         )
     try:
         return await (_by_form if by_form else _by_permission)(peer, session_id, question)

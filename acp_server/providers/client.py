@@ -26,7 +26,7 @@ _ADAPTERS = {
 }
 _CONNECT_SECONDS = 15
 _EVENT_BYTES = 16 * 1024 * 1024
-_REPLY_BYTES = 128 * 1024 * 1024
+_REPLY_MIB = 128
 _ERROR_BYTES = 64 * 1024
 _LINGER_SECONDS = 0.1
 
@@ -130,16 +130,17 @@ class ModelClient:
 
 
 async def _read_events(response: httpx2.Response, reader: StreamReader, listener: Listener) -> None:
-    ended = False
+    ended, received = False, 0
     with anyio.CancelScope() as reading:
         try:
             async for event in httpx2.EventSource(response, _EVENT_BYTES):
-                if response.num_bytes_downloaded > _REPLY_BYTES:
-                    raise ProviderError(f"the reply is over the limit of {_REPLY_BYTES >> 20} MiB")
                 if event.data and not ended and (ended := reader.feed(event.data)):
                     # Reading on to the end of the body lets the connection be used again.
                     reading.deadline = anyio.current_time() + _LINGER_SECONDS
-                if not ended:
+                # One read can hold a thousand events.
+                if not ended and received != (received := response.num_bytes_downloaded):
+                    if received > _REPLY_MIB << 20:
+                        raise ProviderError(f"the reply is over the limit of {_REPLY_MIB} MiB")
                     await listener.keep_pace()
         except httpx2.TransportError:
             if not ended:

@@ -25,8 +25,7 @@ class Context:
     text: str
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(NamedTuple):
     media_type: str
     base64: str
 

@@ -186,7 +186,7 @@ class _Reader:
             reason = str(choice.get("finish_reason") or "").lower()
             if choice.get("error"):
                 raise from_stream(choice["error"])
-            if _BROKEN_OFF.search(reason):
+            if reason and _BROKEN_OFF.search(reason):
                 raise ProviderError(f"the server broke the reply off ({reason})", transient=True)
             self._take(choice.get("delta") or {})
             if reason and self._finish in (None, Finish.COMPLETE):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, lru_cache
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -51,8 +51,7 @@ class Arguments(BaseModel):
 Args = TypeVar("Args", bound=Arguments)
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     before: Snapshot
     after: str
 
@@ -93,14 +92,12 @@ class Result:
     native: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class PlanStep:
+class PlanStep(NamedTuple):
     content: str
     status: str
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     """A file as one agent's model last saw it."""
 
     fingerprint: int

@@ -1,14 +1,13 @@
 """Where a folder's git repository is, found without running git."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from approval.disk.read import read_file
 from approval.paths import is_within
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(NamedTuple):
     checkout: str
     # The main checkout's `.git`, which linked worktrees share.
     common_dir: str

@@ -1,12 +1,12 @@
 """One simple command's effects, as they are being found."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from approval.call import Access, Finding, Stage
 
 
-@dataclass(frozen=True)
-class Discard:
+class Discard(NamedTuple):
     """Uncommitted work that a command throws away, for the host to count."""
 
     paths: tuple[str, ...]

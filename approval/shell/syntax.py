@@ -1,39 +1,35 @@
 """A command's syntax, reduced to what its effects depend on."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 CONTROL = frozenset([";", "&", "&&", "||", "|", "|&", "(", ")", ";;", ";&", ";;&"])
 
 
-@dataclass(slots=True)
-class Literal:
+class Literal(NamedTuple):
     text: str
     quoted: bool
 
 
-@dataclass(slots=True)
-class Variable:
+class Variable(NamedTuple):
     name: str
     quoted: bool
     # What follows the name in `${name...}`. It holds no code.
     modifier: str = ""
 
 
-@dataclass(slots=True)
-class Substitution:
+class Substitution(NamedTuple):
     body: "Node"
     quoted: bool
     # `<(...)` and `>(...)` stand for a path rather than for the output.
     is_process: bool = False
 
 
-@dataclass(slots=True)
-class Arithmetic:
+class Arithmetic(NamedTuple):
     expression: str
 
 
-@dataclass(slots=True)
-class Murky:
+class Murky(NamedTuple):
     """An expansion that is not understood, with any commands that were found in it."""
 
     bodies: list["Node"]
@@ -58,38 +54,32 @@ class Redirect:
     target: Word = field(default_factory=lambda: Word("", [], ""))
 
 
-@dataclass(slots=True)
-class Simple:
+class Simple(NamedTuple):
     assignments: list[Word]
     words: list[Word]
     redirects: list[Redirect]
 
 
-@dataclass(slots=True)
-class Pipeline:
+class Pipeline(NamedTuple):
     stages: list["Node"]
 
 
-@dataclass(slots=True)
-class Chain:
+class Chain(NamedTuple):
     """Each item follows the one before it by `;`, `&&` or `||`."""
 
     items: list[tuple[str, "Node"]]
 
 
-@dataclass(slots=True)
-class Negation:
+class Negation(NamedTuple):
     body: "Node"
 
 
-@dataclass(slots=True)
-class Subshell:
+class Subshell(NamedTuple):
     body: "Node"
     in_background: bool = False
 
 
-@dataclass(slots=True)
-class Branches:
+class Branches(NamedTuple):
     """`if` and `case`: any one of the bodies may run, or none."""
 
     test: "Node"
@@ -104,21 +94,18 @@ class Loop:
     words: list[Word] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Function:
+class Function(NamedTuple):
     name: str
     body: "Node"
 
 
-@dataclass(slots=True)
-class Expansions:
+class Expansions(NamedTuple):
     """Words that are expanded and not run, as in `case`."""
 
     words: list[Word]
 
 
-@dataclass(slots=True)
-class Redirected:
+class Redirected(NamedTuple):
     body: "Node"
     redirects: list[Redirect]
 

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import anyio
 import anyio.to_thread
@@ -41,8 +41,7 @@ class SandboxError(Exception):
     pass
 
 
-@dataclass(frozen=True)
-class Tools:
+class Tools(NamedTuple):
     bwrap: str
     nsenter: str
     # Root can often do without a user namespace, and everyone else needs one.

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from approval.disk.read import read_file
 from approval.disk.repository import Repository, find_repository
@@ -25,8 +25,7 @@ _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/user
 _IN_GIT = ("config", "config.worktree", "hooks", "commondir", "gitdir", "modules", "worktrees")
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(NamedTuple):
     """Paths are absolute, with symlinks resolved."""
 
     workspace: Workspace
@@ -42,8 +41,7 @@ class Profile:
     search_path: str = ""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     mounts: list[str]
     # Protected paths that no mount can hold, because they are links or do not exist.
     watched: list[str]
