@@ -29,7 +29,7 @@ class Grant(NamedTuple):
     def label(self) -> str:
         """What it covers, in Markdown."""
         return {
-            Kind.PROGRAM: f"{code(self.subject)} with any arguments",
+            Kind.PROGRAM: f"{code(self.subject)} with other arguments too",
             Kind.COMMAND: f"exactly {code(self.subject)}",
             Kind.READ_ONLY: "read-only commands",
             Kind.TOOL: f"{code(self.subject)} in the workspace",

@@ -45,7 +45,7 @@ class Row(StrEnum):
     OTHER = "other tools"
     INSPECT = "commands that only inspect"
     SHELL = "shell commands"
-    WIDE = "outside, network or privileged calls"
+    WIDE = "outside, network or sensitive calls"
     TASK = "starting a subagent"
     TASK_UNCONFINED = "starting an unconfined subagent"
 

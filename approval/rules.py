@@ -78,12 +78,19 @@ def _winners(command: Command, rules: Sequence[Rule]) -> dict[Stage, Rule]:
         if rule.verdict is Verdict.ALLOW:
             eligible = rule.per_segment or _is_single(command)
             hit = [s for s in open_stages if eligible and s.certain and rule.matches(s.text)]
-        elif not rule.per_segment and rule.matches(command.text.strip()):
+        elif _matches_whole(rule, command):
             hit = open_stages
         else:
             hit = [stage for stage in open_stages if rule.matches(*stage.forms)]
         winners |= dict.fromkeys(hit, rule)
     return winners
+
+
+def _matches_whole(rule: Rule, command: Command) -> bool:
+    if rule.per_segment or not rule.matches(command.text.strip()):
+        return False
+    # A glob such as `git *` is about one stage, although its star takes in the others too.
+    return not (rule.ordered_list and any(rule.matches(*s.forms) for s in command.stages))
 
 
 def _is_single(command: Command) -> bool:

@@ -33,7 +33,7 @@ def test_a_grant_covers_its_program_and_nothing_added(world):
         "Allow “git add” for this session",
         "Reject this command for the session",
     ]
-    assert "covers `git add` with any arguments" in text_of(client.questions[0])
+    assert "covers `git add` with other arguments too" in text_of(client.questions[0])
     others = [
         "git add . > log",
         "git add . && touch x",
@@ -69,7 +69,7 @@ def test_only_the_stage_that_caused_the_question_is_offered(world):
         world, "make; cd app && python3 x.py | grep ok", "python3 -c 1", "rm a", "git push"
     )
     assert [report["grants"] for report in reports] == [
-        ["`python3 ./app/x.py` with any arguments"],
+        ["`python3 ./app/x.py` with other arguments too"],
         ["exactly `python3 -c 1`"],
         ["exactly `rm a`"],
         [],
@@ -127,7 +127,7 @@ def test_grants_are_listed_kept_and_revoked(world):
     (commands, *_) = client.updates("available_commands_update")
     assert "grants" in [command["name"] for command in commands["availableCommands"]]
     client.prompt("/grants")
-    assert "`touch` with any arguments (this session)" in client.said
+    assert "`touch` with other arguments too (this session)" in client.said
     client.prompt("/grants keep")
     (grant_id,) = re.findall(r"`(\w{6})` `touch`", world.cli("grants").stdout)
     assert asked_about(world, client, bash("touch b")) == []
@@ -168,3 +168,20 @@ def test_inspecting_git_runs_nothing_that_a_repository_names(world):
     client = world.turn(*map(bash, commands), answer=always)
     assert len(client.questions) == 1 and not marker.exists()
     assert "modified content" in world.model.results[0] and "+2" in world.model.results[1]
+
+
+def test_inspecting_git_runs_no_viewer_beside_a_stage_that_acts(world):
+    world.file("a", "1\n")
+    world.commit_all()
+    world.file("a", "2\n")
+    world.git("config", "diff.external", "touch viewed; true")
+    put(world.project / ".git/hooks/pre-commit", "#!/bin/sh\ntouch hooked").chmod(0o755)
+    commit = "git -c user.name=a -c user.email=a@example.invalid commit -am x"
+    world.turn(bash(f"git diff a && {commit}"), flags=["--yolo"])
+    assert "+2" in world.model.results[0] and not world.has("viewed")
+    assert world.has("hooked")
+
+
+def test_keeping_several_grants_keeps_all_or_none(world):
+    assert world.cli("grants", "keep", "touch a", "git push").returncode == 1
+    assert "no lasting grants" in world.cli("grants").stdout

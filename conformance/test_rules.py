@@ -122,6 +122,37 @@ rules: {deny: [{match: '^git tag'}]}"""
     )
 
 
+def test_a_pattern_for_one_stage_does_not_take_in_the_others(world):
+    world.config(
+        """bash:
+  patterns:
+    - {match: 'git add *', approval: allow}
+    - {match: 'git *', approval: deny}
+    - {match: 'make * | sh', approval: deny}
+    - {match: 'npm test*', approval: allow}"""
+    )
+    expect(
+        world,
+        {"git add . && npm test": "allow", "git add . && git gc": "deny", "make x | sh": "deny"},
+    )
+
+
+def test_a_deny_sees_through_programs_that_run_a_command_line(world):
+    world.config("{tools: {approvalMode: yolo}, rules: {deny: [{match: '^git push'}]}}")
+    commands = [
+        """bash -c 'git "$@"' _ push""",
+        "pnpm -r exec git push",
+        "git submodule foreach git push",
+        "git rebase -x 'git push' main",
+        "git bisect run git push",
+        "git -c alias.p=push p",
+        "flock x -c 'git push'",
+        "script -qc 'git push' /dev/null",
+        "unlisted --run 'git push'",
+    ]
+    expect(world, dict.fromkeys(commands, "deny"))
+
+
 def test_rule_lists_add_up_and_a_project_s_allow_waits_for_trust(world):
     world.config("rules: {allow: [{match: ^make}]}")
     world.project_config("rules: {allow: [{match: ^just}], deny: [{match: '^make (a+)+$'}]}")

@@ -32,8 +32,8 @@ def main(args: Namespace) -> Exit:
             raise UsageError("no grant has that id; `musepi grants` lists them")
         print(f"Revoked {len(gone)} grant(s).\n{listed(gone)}".strip())
         return Exit.DONE
-    for command in args.subjects:
-        grants.add(anyio.run(_offer, command, config), lasting=True)
+    if offers := [anyio.run(_offer, command, config) for command in args.subjects]:
+        grants.add((grant for offer in offers for grant in offer), lasting=True)
     print(listed(grants.listing(everywhere=True)) or "You have no lasting grants.")
     return Exit.DONE
 

@@ -132,7 +132,9 @@ def _from_crystal(path: str, values: dict[str, Any]) -> Imported:
             tools = (
                 Document(path, {"tools": {"approvalMode": values[key]}}).validate(Settings).tools
             )
-            settings["tools"] = {"approvalMode": str(tools.approval_mode)}
+            mode = {"approvalMode": str(tools.approval_mode)}
+            if settings.setdefault("tools", mode) != mode:
+                raise ConfigError(f"{path}: approval and approvalMode name different modes")
     if not settings:
         raise ConfigError(f"{path}: it holds none of Crystal's approval keys")
     return Imported(settings, [])

@@ -21,12 +21,14 @@ _ALWAYS = {
 }
 # git cannot be told to drop an external diff, only to use another.
 _PLAIN_DIFF = 'f() { diff -u -L "a/$1" -L "b/$1" -- "$2" "$5"; true; }; f'
-_HARMLESS_INSTEAD = {
-    r"filter\..*\.(clean|smudge|process)": "",
-    r"filter\..*\.required|diff\..*\.cachetextconv|log\.showsignature": "false",
+_HARMLESS_VIEWERS = {
+    r"diff\..*\.cachetextconv|log\.showsignature": "false",
     r"diff\..*\.textconv": "cat",
     r"diff\.external|diff\..*\.command": _PLAIN_DIFF,
-    r"gpg\.(.*\.)?program|merge\..*\.driver": "false",
+}
+_HARMLESS_INSTEAD = _HARMLESS_VIEWERS | {
+    r"filter\..*\.(clean|smudge|process)": "",
+    r"filter\..*\.required|gpg\.(.*\.)?program|merge\..*\.driver": "false",
 }
 
 
@@ -61,6 +63,20 @@ async def inert_environment(folder: str, env: Mapping[str, str]) -> dict[str, st
     """`env`, with an override for each setting through which a repository, or one of its
     submodules, could make a reading command run a program. The user's own settings stay."""
     inert = _overriding(_ALWAYS, {**env, **_OFFLINE})
+    return _overriding(await _overrides(folder, inert, _HARMLESS_INSTEAD), inert)
+
+
+async def without_viewers(folder: str, env: Mapping[str, str]) -> dict[str, str]:
+    """For a command that also changes things, and so needs its hooks and filters: overrides
+    only the programs that git runs in order to show something."""
+    inert = _overriding(_ALWAYS, {**env, **_OFFLINE})
+    return _overriding(await _overrides(folder, inert, _HARMLESS_VIEWERS), dict(env))
+
+
+async def _overrides(
+    folder: str, inert: Mapping[str, str], instead: Mapping[str, str]
+) -> dict[str, str]:
+    overrides: dict[str, str] = {}
     pending = [folder]
     for visited, checkout in enumerate(pending):
         if visited == _MAX_SUBMODULES:
@@ -68,16 +84,15 @@ async def inert_environment(folder: str, env: Mapping[str, str]) -> dict[str, st
         listing = await ask_git(
             ["config", "--list", "--show-scope", "--name-only", "-z"], checkout, inert
         )
-        overrides = {
+        overrides |= {
             name: harmless
             for scope, name in zip(listing[::2], listing[1::2], strict=True)
-            for pattern, harmless in _HARMLESS_INSTEAD.items()
+            for pattern, harmless in instead.items()
             if scope in ("local", "worktree") and re.fullmatch(pattern, name)
         }
-        inert = _overriding(overrides, inert)
         if find_repository(checkout):
             pending += await _submodules(checkout, inert)
-    return inert
+    return overrides
 
 
 async def _submodules(folder: str, env: Mapping[str, str]) -> list[str]:

@@ -26,7 +26,7 @@ from approval.programs import (
     versions,
     wrappers,
 )
-from approval.programs.describe import Knowledge, Opaque
+from approval.programs.describe import Knowledge
 
 _FAMILIES = (
     *(text, files, search, find, scripts, conditions, git, wrappers, interpreters),
@@ -38,11 +38,10 @@ KNOWN: dict[str, Knowledge] = {
     for names, knowledge in family.PROGRAMS.items()
     for name in names.split()
 }
-_UNKNOWN = Opaque()
 
 
 @lru_cache(maxsize=1024)
 def knowledge_of(name: str) -> Knowledge:
     # As in `python3.12` and `mkfs.ext4`.
     stem = re.sub(r"^(python|pip|ruby|php|perl|lua)[\d.]+$|^(mkfs|newfs)[._].*", r"\1\2", name)
-    return versions.or_version(stem, KNOWN.get(stem, _UNKNOWN))
+    return versions.or_version(stem, KNOWN.get(stem, wrappers.unlisted))

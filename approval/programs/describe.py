@@ -14,6 +14,7 @@ Knowledge = Callable[[Invocation], None]
 Role = Callable[[Invocation, Arg], None]
 
 READ: Role = Invocation.reads
+LIST: Role = Invocation.lists
 WRITE: Role = Invocation.writes
 TEXT: Role = as_text
 
@@ -34,7 +35,8 @@ class Plain:
     passes_lines: str | None = None
 
     def __call__(self, call: Invocation) -> None:
-        options = parse(call, self.flags)
+        # To xxd and to BSD's uniq, a flag after the input is the name of the output.
+        options = parse(call, self.flags, in_order=WRITE in self.roles[1:])
         if options.unlisted:
             unsafe(call, options.unlisted)
         for at, operand in enumerate(options.operands if self.roles else ()):
@@ -49,7 +51,7 @@ class Plain:
 
 
 def pass_lines(call: Invocation, options: Options, flags: str) -> None:
-    if call.stdin.listing and options.flags.keys() <= set(flags.split()):
+    if call.stdin.listing and options.flags <= set(flags.split()):
         call.stdout = Stream(listing=call.stdin.listing._replace(is_everything=False))
 
 
@@ -79,6 +81,10 @@ class Subcommands:
 
 
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:.+-]*")
+# What follows one of these is code or a command, which no grant can stand for.
+_RUNS_WHAT_FOLLOWS = frozenset(["eval", "exec", "x", "runner", "shell", "shell_plus", "tinker"])
+# A switch such as `-j4` or `--info`, which names no file and no code.
+_SWITCH = re.compile(r"-[A-Za-z]\d*|--[a-z-]+")
 
 
 @dataclass(frozen=True)
@@ -102,10 +108,10 @@ class Opaque:
         call.opaque()
         call.names(call.args)
         self.read_signs(call)
-        self._narrow_grant(call)
         # Many wrappers that nobody has listed take their command after `--`.
         if "--" in call.texts:
             call.draft.forms.append(" ".join(call.texts[call.texts.index("--") + 1 :]))
+        self._narrow_grant(call)
 
     @cached_property
     def _has_signs(self) -> bool:
@@ -119,7 +125,7 @@ class Opaque:
         if self.network is not None and _shows(call, self.network, words):
             call.network()
         if self.outside is not None and _shows(call, self.outside, words):
-            call.outside(f"{code(call.name)} changes things outside the workspace")
+            call.outside(f"{code(call.name)} reaches outside the workspace")
         for signs, report in (
             (self.irreversible, call.irreversible),
             (self.critical, call.critical),
@@ -130,16 +136,39 @@ class Opaque:
                     report(what)
 
     def _narrow_grant(self, call: Invocation) -> None:
-        operands = [arg for arg in call.args if not arg.may_be_option]
+        if self.verbs == ALL_WORDS:
+            call.grant_covers(*_telling_words(call.args))
+            return
+        args = call.args
+        if args and args[0].text.startswith("+") and self.verbs:
+            # A toolchain, as in `cargo +nightly build`.
+            call.grant_covers(args[0])
+            args = args[1:]
+        operands = [arg for arg in args if not arg.may_be_option]
         verbs = []
         for arg in operands[: self.verbs]:
             if not _SUBCOMMAND.fullmatch(arg.text) and self.verbs == 1:
                 break
             verbs.append(arg)
         # Behind a flag that may take a value, there is no telling which word is the verb.
-        if verbs and self.verbs < ALL_WORDS and call.args[: len(verbs)] != verbs:
+        if verbs and args[: len(verbs)] != verbs:
             call.draft.exact_only = True
         call.grant_covers(*verbs)
+        refuse_grant_for_code(call, verbs)
+
+
+def refuse_grant_for_code(call: Invocation, verbs: Sequence[Arg]) -> None:
+    call.draft.exact_only |= any(verb.text in _RUNS_WHAT_FOLLOWS for verb in verbs)
+
+
+def _telling_words(args: Sequence[Arg]) -> list[Arg]:
+    """All but the switches that cannot be taking the next word as their value."""
+    return [
+        arg
+        for arg, after in zip(args, [*args[1:], None], strict=False)
+        if not (arg.known and _SWITCH.fullmatch(arg.text))
+        or (after and not after.may_be_option and not arg.text[-1].isdigit())
+    ]
 
 
 ALL_WORDS = 64

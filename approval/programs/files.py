@@ -5,12 +5,13 @@ import re
 from dataclasses import replace
 
 from approval.call import Op
-from approval.programs.describe import WRITE, Knowledge, Opaque, Plain
-from approval.programs.options import Options
+from approval.programs.describe import LIST, WRITE, Knowledge, Opaque, Plain
+from approval.programs.options import Options, parse
 from approval.shell.invocation import Invocation
 from approval.shell.values import Arg, Stream, Sweep
 
 _HERE = Arg(".")
+_ANY_ARGUMENTS = Opaque(verbs=0)
 
 
 def _remove(call: Invocation, options: Options) -> None:
@@ -18,6 +19,11 @@ def _remove(call: Invocation, options: Options) -> None:
         # No `rm` will take the `..` that a glob can match.
         if not (operand.all_of and operand.text.endswith("..")) or len(options.operands) == 1:
             call.deletes(operand, options.has("-r -R --recursive") or bool(options.unlisted))
+
+
+def _remove_whole(call: Invocation, options: Options) -> None:
+    for operand in options.operands:
+        call.deletes(operand, recursive=True)
 
 
 def _destinations(call: Invocation, options: Options) -> list[tuple[Arg, Arg]]:
@@ -144,11 +150,21 @@ def _unzip(call: Invocation, options: Options) -> None:
         call.writes(folder)
 
 
+def _zip(call: Invocation) -> None:
+    _ANY_ARGUMENTS(call)
+    options = parse(call, "-b= -n= -P= -t=")
+    for source in options.operands[1:]:
+        if options.has("-m --move"):
+            call.deletes(source, recursive=True)
+        if options.has("-r -R --recurse-paths"):
+            call.reads(source, Sweep(source.text))
+
+
 def _compressor(call: Invocation) -> None:
     only_prints = call.args and re.fullmatch(
         r"-d?[clt]d?|--stdout|--list|--test", call.args[0].text
     )
-    (Plain("-cdltv --stdout --list --test --decompress") if only_prints else Opaque(verbs=0))(call)
+    (Plain("-cdltv --stdout --list --test --decompress") if only_prints else _ANY_ARGUMENTS)(call)
 
 
 def _pwd(call: Invocation, options: Options) -> None:
@@ -165,17 +181,18 @@ PROGRAMS: dict[str, Knowledge] = {
     "ls": Plain(
         "-1AaBbCcdFfGghiklmNnopQqRrSstUuvXx -Iw= --all --almost-all --color=? --classify"
         " --directory --human-readable --recursive --reverse --size --inode --sort= --time="
-        " --time-style= --full-time --group-directories-first --ignore= --hide= --format="
+        " --time-style= --full-time --group-directories-first --ignore= --hide= --format=",
+        (LIST,),
     ),
     "tree": Plain(
-        "-aACdDfFghiJnNpQrsStuUvx -ILP= -o=> --dirsfirst --gitignore --prune --noreport --du"
-        " --matchdirs --charset= --filelimit= --sort="
+        "-APART -aACdDfFghiJnNpQrsStuUvx -ILP= -o=> --dirsfirst --gitignore --prune --noreport"
+        " --du --matchdirs --charset= --filelimit= --sort="
     ),
     "du": Plain(
         "-abchkmsSx -Bdt= --all --apparent-size --human-readable --summarize --total --inodes"
         " --max-depth= --exclude= --threshold= --time --si"
     ),
-    "stat": Plain("-Lt -cf= --format= --printf= --terse --dereference"),
+    "stat": Plain("-Lt -cf= --format= --printf= --terse --dereference", (LIST,)),
     "file": Plain("-bhiIkL --brief --mime --mime-type --mime-encoding"),
     "readlink": Plain("-efmnqsvz --canonicalize"),
     "realpath": Plain("-eLmPqsz --relative-to=< --relative-base=<"),
@@ -183,12 +200,13 @@ PROGRAMS: dict[str, Knowledge] = {
     "mkdir mkfifo": Plain("-pv -m= --parents --verbose --mode=", (WRITE,)),
     "truncate": Plain("-c -s= --size=", (), _shred),
     "shred": Plain("-fuvz -ns= --remove=? --zero --iterations=", (), _shred),
-    "rm unlink rmdir": Plain(
+    "rm unlink rmdir grm srm": Plain(
         "-dfiIpRrv --force --recursive --dir --verbose --parents --no-preserve-root"
         " --preserve-root=? --one-file-system --interactive=? --ignore-fail-on-non-empty",
         (),
         _remove,
     ),
+    "trash trash-put rimraf del-cli": Plain("-fv --force --verbose", (), _remove_whole),
     "cp": Plain(
         f"-afinpPRruv {_TARGET} --recursive --archive --preserve=? --no-clobber", (), _copy
     ),
@@ -202,5 +220,6 @@ PROGRAMS: dict[str, Knowledge] = {
     "unzip": Plain("-loq -d=", (), _unzip),
     "zipinfo": Plain("-1hlmstv"),
     "gzip gunzip bzip2 bunzip2 xz unxz": _compressor,
-    "patch zip zstd split mktemp": Opaque(verbs=0),
+    "zip": _zip,
+    "patch zstd split mktemp": _ANY_ARGUMENTS,
 }

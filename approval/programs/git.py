@@ -1,11 +1,13 @@
 """git: its global options, and the subcommands that only read."""
 
+import fnmatch
 import os
 import re
 
 from approval.call import Op
 from approval.disk.repository import find_repository
 from approval.display import code
+from approval.paths import is_within
 from approval.programs import git_changes
 from approval.programs.describe import TEXT, Knowledge, Plain, unsafe
 from approval.programs.options import Options
@@ -14,6 +16,7 @@ from approval.shell.values import Arg, Listing, Stream, Sweep
 
 _HARMLESS_GLOBALS = ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs")
 _GLOBALS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_TYPICAL_SECRETS = (".env", ".env.local", ".npmrc", "id_rsa", "tls.key", "tls.pem")
 _HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(cat)?", re.I)
 
 
@@ -23,6 +26,11 @@ def _revision_or_path(call: Invocation, arg: Arg) -> None:
         call.reads(arg)
     if arg.known and ":" in arg.text:
         call.reads(Arg(re.sub(r"^:\([^)]*\)|^:[/!^]", "", arg.text).rpartition(":")[2]))
+    name = re.split("[:/)]", arg.text)[-1].lower()
+    is_wanted_glob = re.search(r"[*?\[]", name) and not re.match(r":[!^]|:\(.*exclude", arg.text)
+    if is_wanted_glob and len(name) < 80 and re.search("[a-z]", name):
+        for secret in fnmatch.filter(_TYPICAL_SECRETS, name)[:1]:
+            call.secret(f"{code(arg.text[:80])} matches secret files, such as {code(secret)}")
 
 
 def _history(call: Invocation, options: Options) -> None:
@@ -32,7 +40,17 @@ def _history(call: Invocation, options: Options) -> None:
     for shape in options.values("--format --pretty --sort"):
         if not shape.known or re.search(r"%G|signature", shape.text):
             unsafe(call, shape)
-    if options.has("--name-only") and call.draft.grant == "git diff":
+
+
+def _diff(call: Invocation, options: Options) -> None:
+    _history(call, options)
+    repository = find_repository(call.cwd) if call.cwd else None
+    found = [call.locate(Op.READ, operand) for operand in options.operands]
+    if not repository or any(f and not is_within(f.path, repository.checkout) for f in found):
+        # Then git compares the folders themselves, as `diff -r` does.
+        for operand in options.operands:
+            call.reads(operand, Sweep(operand.text))
+    elif options.has("--name-only"):
         _lists_files(call, [], only_at_top=True)
 
 
@@ -40,13 +58,15 @@ def _lists_files(call: Invocation, paths: list[Arg], only_at_top: bool = False) 
     repository = find_repository(call.cwd) if call.cwd else None
     if call.cwd and repository and (call.cwd == repository.checkout or not only_at_top):
         suffixes = [p.text[1:] if re.fullmatch(r"\*\.\w+", p.text) else "" for p in paths] or [""]
-        sweep = Sweep(".", ignored=False, wants=lambda path: path.endswith(tuple(suffixes)))
+        sweep = Sweep(
+            ".", ignored=False, tracked=True, wants=lambda path: path.endswith(tuple(suffixes))
+        )
         if all(path.known and not re.search(r"\.\.|^[/:]", path.text) for path in paths):
             call.stdout = Stream(listing=Listing(call.cwd, (sweep,)))
 
 
 def _ls_files(call: Invocation, options: Options) -> None:
-    if options.flags.keys() <= {"-z", "-m", "-c", "--modified", "--cached"}:
+    if options.flags <= {"-z", "-m", "-c", "--modified", "--cached"}:
         _lists_files(call, options.operands)
 
 
@@ -58,7 +78,7 @@ def _grep(call: Invocation, options: Options) -> None:
         _revision_or_path(call, path)
     is_narrowed = paths and all(map(call.exists, paths))
     for path in paths if is_narrowed else [Arg(".")]:
-        call.reads(path, Sweep(path.text, ignored=False))
+        call.reads(path, Sweep(path.text, ignored=False, tracked=True))
 
 
 def _reader(flags: str = "") -> Plain:
@@ -66,6 +86,7 @@ def _reader(flags: str = "") -> Plain:
 
 
 _DIFF = (
+    " --output=>"
     " -abpRsuwWz -BCMU=? -GS= --patch --no-patch --stat=? --shortstat --numstat --dirstat=? --raw"
     " --compact-summary --summary --name-only --name-status --unified=? --color=? --no-color"
     " --word-diff=? --color-words=? --color-moved=? --diff-filter= --find-renames=? --no-renames"
@@ -94,7 +115,9 @@ _READERS: dict[str, Knowledge] = {
         "-bsvz -u=? --short --branch --long --porcelain=? --untracked-files=? --ignored=?"
         " --show-stash --ahead-behind --no-renames --verbose"
     ),
-    "diff": _reader(_DIFF + " --cached --staged --merge-base --ours --theirs"),
+    "diff": Plain(
+        _DIFF + " --cached --staged --merge-base --ours --theirs", (_revision_or_path,), _diff
+    ),
     "diff-tree diff-index diff-files": _reader(_DIFF + " -r --no-commit-id --root --cached"),
     "log show whatchanged rev-list": _LOG,
     "shortlog": _reader(_COMMITS.replace("-nL=", "") + " -ens --summary --numbered --email"),
@@ -164,6 +187,7 @@ _BY_NAME = {name: reader for names, reader in _READERS.items() for name in names
 
 def _git(call: Invocation) -> None:
     everything, words = call.args, list(call.args)
+    aliases: dict[str, list[Arg]] = {}
     while words and words[0].may_be_option:
         call.shell.budget.tick()
         flag = words.pop(0)
@@ -178,10 +202,14 @@ def _git(call: Invocation) -> None:
             continue
         elif flag.text not in _HARMLESS_GLOBALS:
             unsafe(call, flag)
-            if value and value.text.startswith("alias.") and "=!" in value.text:
-                call.script(Arg(value.text.partition("=!")[2], value.known))
+            if value and value.text.lower().startswith("alias."):
+                name, _, meaning = value.text[len("alias.") :].partition("=")
+                aliases[name.lower()] = [Arg(word, value.known) for word in meaning.split()]
+                if meaning.startswith("!"):
+                    call.script(Arg(meaning[1:], value.known))
     if not words:
         return
+    words[:1] = aliases.get(words[0].text.lower()) or words[:1]
     subcommand, call.args = words[0].text, words[1:]
     call.draft.forms.append(" ".join(["git", *(word.text for word in words)]))
     call.draft.grant = f"{call.draft.grant} {subcommand}"

@@ -2,13 +2,15 @@
 
 import os
 import re
+from dataclasses import replace
+from itertools import dropwhile
 
 from approval.call import Access, Op
 from approval.disk.repository import find_repository
 from approval.display import code
 from approval.programs.describe import unsafe
 from approval.programs.options import Options, parse
-from approval.shell.invocation import Invocation
+from approval.shell.invocation import PIPE, Invocation, spell
 from approval.shell.stage import Discard
 from approval.shell.values import Arg
 
@@ -29,7 +31,7 @@ _FLAGS = {
     "branch": "-cdDfmMq --delete --force --move --copy",
     "tag": "-adf -m= --annotate --delete --force --message=",
     "merge": "-q -m= --no-ff --ff --ff-only --squash --no-commit" + _SEQUENCER,
-    "rebase": "-q --onto= --autosquash --autostash" + _SEQUENCER,
+    "rebase": "-q -x= --exec= --onto= --autosquash --autostash" + _SEQUENCER,
     "cherry-pick": "-nx -m= --no-commit" + _SEQUENCER,
     "revert": "-n -m= --no-commit" + _SEQUENCER,
     "init": "-q -b= --quiet --initial-branch=",
@@ -74,7 +76,7 @@ def change(call: Invocation, subcommand: str) -> None:
         call.network()
     if subcommand in ("stash", "worktree", "submodule", "bisect", "notes") and first:
         call.grant_covers(options.operands[0])
-        call.draft.exact_only |= first in ("run", "foreach")
+    _runs_commands(call, subcommand, options)
     if subcommand.startswith("credential"):
         call.secret("handles stored credentials")
     if subcommand in ("config", "remote") or options.has("-u --set-upstream-to") * (
@@ -87,6 +89,24 @@ def change(call: Invocation, subcommand: str) -> None:
     if not is_dry_run and any(re.fullmatch(pattern, text) for text in ("", *call.texts)):
         call.irreversible(what)
     _discards(call, subcommand, options)
+    call.draft.exact_only |= subcommand == "rm"
+
+
+def _runs_commands(call: Invocation, subcommand: str, options: Options) -> None:
+    texts, lines = call.texts, options.values("-x --exec") if subcommand == "rebase" else []
+    if (subcommand, *texts[:1]) == ("bisect", "run"):
+        lines = [Arg(spell(call.args[1:]))]
+    elif subcommand == "submodule" and "foreach" in texts:
+        words = list(
+            dropwhile(lambda arg: arg.may_be_option, call.args[texts.index("foreach") + 1 :])
+        )
+        lines = words if len(words) == 1 else [Arg(spell(words))]
+    for line in lines:
+        call.draft.exact_only = True
+        is_here = subcommand == "bisect"
+        replace(call, wrappers=f"{call.wrappers}git ", cwd=call.cwd if is_here else None).script(
+            line
+        )
 
 
 def _writes_config(call: Invocation, options: Options) -> None:
@@ -118,6 +138,12 @@ def _discards(call: Invocation, subcommand: str, options: Options) -> None:
             pass
         case "rm" if forced and not options.has("--cached"):
             pass
+        case "mv" if forced:
+            paths = paths[-1:]
+        case "apply" if options.has("-R") or given("--reverse"):
+            # A patch in a file can be applied again.
+            if any(path.text != "-" and path.text != PIPE for path in paths):
+                return
         case "switch" | "checkout" if forced or given("--discard-changes"):
             paths = []
         case "checkout" if not options.has("-b -B") and (

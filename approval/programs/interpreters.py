@@ -5,7 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from approval.programs.databases import SQL
-from approval.programs.describe import ANY_START, Knowledge, Opaque, unsafe
+from approval.programs.describe import ANY_START, Knowledge, Opaque, refuse_grant_for_code, unsafe
 from approval.programs.options import parse
 from approval.shell.invocation import PIPE, Invocation
 from approval.shell.values import Arg, Stream
@@ -44,7 +44,10 @@ def _shell(call: Invocation) -> None:
     if options.has("-l --login"):
         call.shell.notes.caveat = "a login shell runs start-up files"
         call.shell.notes.runs_unknown_code = True
-    if options.has("-c") and operands:
+    if options.flags == {"-n"} and operands and call.name in ("bash", "sh"):
+        # It only checks the syntax.
+        call.reads(operands[0])
+    elif options.has("-c") and operands:
         is_bash = call.name == "bash" or (call.name == "sh" and _is_portable(operands[0].text))
         if not is_bash or operands[0].spreads:
             call.opaque(f"only bash is understood, and this is `{call.name}`")
@@ -68,6 +71,7 @@ def _runs_file(call: Invocation, words: list[Arg]) -> None:
     # These scripts are whole command lines, whose first word says what they do.
     is_dispatcher = words[0].text.endswith(("manage.py", "artisan", "setup.py", "console"))
     call.grant_covers(*words[: 1 + is_dispatcher])
+    refuse_grant_for_code(call, words[1 : 1 + is_dispatcher])
     call.draft.exact_only |= words[0].text == PIPE or call.args[0] is not words[0]
     if words[0].text in _FROM_STDIN:
         call.executes(call.stdin)
@@ -130,15 +134,15 @@ class Runtime:
             call.script(Arg(shlex.join(re.findall(r"""["']([^"']*)["']""", listed))))
 
 
+JAVASCRIPT = Runtime("-epr= --eval= --print= --require= --import=", "-e -p --eval --print")
+
 PROGRAMS: dict[str, Knowledge] = {
     "bash sh dash zsh ksh ash fish csh tcsh": _shell,
     "source .": _source,
     "python pypy pypy3": Runtime("-bBEIOqsSu -cWX=", "-c"),
-    "node nodejs tsx ts-node": Runtime(
-        "-epr= --eval= --print= --require= --import=", "-e -p --eval --print"
-    ),
+    "node nodejs tsx ts-node": JAVASCRIPT,
     "ruby": Runtime("-alnpw -eIr= -i=?", "-e"),
     "perl": Runtime("-alnpw -eEIM= -i=? -0=?", "-e -E"),
     "php": Runtime("-dr=", "-r"),
-    "lua Rscript osascript pwsh": Runtime("-ce=", "-c -e"),
+    "lua R Rscript osascript pwsh julia elixir ipython": Runtime("-ce=", "-c -e"),
 }

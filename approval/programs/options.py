@@ -5,6 +5,7 @@
 --color=?     may have one attached     --arg== takes two values
 -NUM          digits, as in `head -20`  -ab     the same as `-a -b`
 +name         one long flag after a single dash, as in `-version`
+-APART        the program has a parser of its own, so a flag with a value must be a word by itself
 """
 
 from dataclasses import dataclass, field, replace
@@ -17,19 +18,21 @@ from approval.shell.values import Arg
 
 @dataclass(slots=True)
 class Options:
-    # Each flag that was given, with its values.
-    flags: dict[str, list[Arg]] = field(default_factory=dict)
+    flags: set[str] = field(default_factory=set)
+    # Each flag's values, in the order of the command line.
+    given: list[tuple[str, Arg]] = field(default_factory=list)
     operands: list[Arg] = field(default_factory=list)
     # The first argument that is, or may be, an unlisted flag.
     unlisted: Arg | None = None
 
     def has(self, names: str) -> bool:
-        return bool(self.flags) and not self.flags.keys().isdisjoint(names.split())
+        return bool(self.flags) and not self.flags.isdisjoint(names.split())
 
     def values(self, names: str) -> list[Arg]:
         if not self.has(names):
             return []
-        return [value for name in names.split() for value in self.flags.get(name, ())]
+        wanted = names.split()
+        return [value for name, value in self.given if name in wanted]
 
 
 @cache
@@ -37,7 +40,7 @@ def flag_table(listing: str) -> dict[str, str]:
     table = {}
     for entry in listing.split():
         name, equals, kind = entry.partition("=")
-        is_cluster = name[0] == "-" and name[1] != "-" and name != "-NUM"
+        is_cluster = name[0] == "-" and name[1] != "-" and name not in ("-NUM", "-APART")
         for flag in (f"-{letter}" for letter in name[1:]) if is_cluster else [name]:
             table["-" + flag[1:] if flag[0] == "+" else flag] = equals + kind
     return table
@@ -45,7 +48,7 @@ def flag_table(listing: str) -> dict[str, str]:
 
 def parse(call: Invocation, listing: str, *, in_order: bool = False) -> Options:
     """Also records the files that flags name. `in_order`: the first operand ends the flags."""
-    table, options = flag_table(listing), Options({}, [])
+    table, options = flag_table(listing), Options(set(), [], [])
     pending = call.args[::-1]
     while pending:
         arg = pending.pop()
@@ -75,8 +78,10 @@ def as_text(call: Invocation, arg: Arg) -> None:
 def _take_flag(
     call: Invocation, arg: Arg, table: dict[str, str], pending: list[Arg], options: Options
 ) -> bool:
+    if arg.known and arg.text in ("-NUM", "-APART"):
+        return False
     if arg.known and table.get(arg.text) == "":
-        options.flags.setdefault(arg.text, [])
+        options.flags.add(arg.text)
         return True
     text = arg.text if arg.known else arg.prefix
     name, equals, attached = text.partition("=")
@@ -90,11 +95,13 @@ def _take_flag(
                 value = replace(arg, prefix=attached)
         return _take(call, name, table.get(name), value, pending, options)
     if "-NUM" in table and text[1:].isdecimal():
-        options.flags["-NUM"] = []
+        options.flags.add("-NUM")
         return True
     understood = True
     for at, letter in enumerate(text[1:201], 2):
         kind, rest = table.get(f"-{letter}"), text[at:]
+        if kind and "-APART" in table and (at > 2 or rest.strip("0123456789")):
+            return False
         attached_value = Arg(rest, spreads=arg.spreads) if kind and rest else None
         understood &= _take(call, f"-{letter}", kind, attached_value, pending, options)
         if kind:
@@ -110,15 +117,15 @@ def _take(
     pending: list[Arg],
     options: Options,
 ) -> bool:
-    recorded = options.flags.setdefault(name, [])
+    options.flags.add(name)
     if kind is None or (not kind and attached):
         return False
     values = [attached] if attached else []
     wanted = {"": 0, "=?": len(values), "==": 2}.get(kind, 1)
     while len(values) < wanted and pending:
         values.append(pending.pop())
-    recorded += values
     for value in values:
+        options.given.append((name, value))
         if kind == "=<":
             call.reads(value)
         elif kind == "=>":

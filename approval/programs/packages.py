@@ -15,6 +15,7 @@ from approval.programs.describe import (
     near,
     verb,
 )
+from approval.programs.interpreters import JAVASCRIPT
 from approval.programs.options import parse
 from approval.programs.wrappers import Wrapper
 from approval.shell.invocation import Invocation
@@ -67,11 +68,34 @@ def _is_installed(folder: str, program: str) -> bool:
 
 def _package_script(call: Invocation) -> None:
     """yarn, pnpm and bun run any word that they do not know as a script or a program."""
-    _NODE(call)
-    if call.args and call.args[0].text in MIGRATORS:
-        call.runs(call.args, seen_through=False)
-    elif not call.args and call.name == "yarn":
-        call.network()
+    first = call.args[0].text if call.args else ""
+    if call.name == "bun" and re.match(r"-[ep]|--eval|--print", first):
+        JAVASCRIPT(call)
+    elif not _goes_to_packages(call):
+        _NODE(call)
+        if first in MIGRATORS and call.name != "npm":
+            call.runs(call.args, seen_through=False)
+        elif not call.args and call.name == "yarn":
+            call.network()
+
+
+def _goes_to_packages(call: Invocation) -> bool:
+    """Judges what follows the choice of packages, as in `pnpm -r exec` and `yarn workspace a`."""
+    long = "--workspace" if call.name == "npm" else "--workspace-root"
+    spelled = "".join(f"{long if text == '-w' else text}\0" for text in call.texts[:16])
+    found = _CHOICE_OF_PACKAGES.match(spelled)
+    count = found[0].count("\0") if found else 0
+    if not 0 < count < len(call.args):
+        return False
+    choice, call.args = call.args[:count], call.args[count:]
+    call.names(choice)
+    call.grant_covers(*choice)
+    call.subcommands += tuple(choice)
+    call.draft.forms.append(" ".join([call.name, *call.texts]))
+    if call.texts[0] in ("exec", "x", "dlx"):
+        call.cwd = None
+    _NODE_MANAGER(call)
+    return True
 
 
 _NODE = _manager("audit outdated view create init dedupe", "publish unpublish deprecate")
@@ -88,6 +112,11 @@ _NODE_COMMANDS: dict[str, Knowledge] = {
     "exec x": _NPX,
     "dlx": _DOWNLOADER,
 }
+_NODE_MANAGER = Subcommands({**_NODE_COMMANDS, "npm": _NODE}, _package_script)
+_CHOICE_OF_PACKAGES = re.compile(
+    r"(?:(?:-r|--recursive|recursive|--workspace-root|-ws|--workspaces|--parallel|-A|--all"
+    r"|workspaces\0foreach|(?:workspace|--workspace|--filter|-F)[\0=][^\0]*)\0)+"
+)
 
 
 def _uv_run(call: Invocation) -> None:
@@ -99,9 +128,9 @@ def _uv_run(call: Invocation) -> None:
 PROGRAMS: dict[str, Knowledge] = {
     "npm": Subcommands(
         {**_NODE_COMMANDS, "ls list": Plain("-a --all --json --long --depth= --omit=", (TEXT,))},
-        _NODE,
+        _package_script,
     ),
-    "pnpm yarn bun": Subcommands(_NODE_COMMANDS, _package_script),
+    "pnpm yarn bun": _NODE_MANAGER,
     "npx bunx pnpx": _NPX,
     "uvx": _DOWNLOADER,
     "pipx": Subcommands({"run": _DOWNLOADER}, Opaque(network=ALWAYS, outside=ALWAYS)),

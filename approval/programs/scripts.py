@@ -43,9 +43,7 @@ def sed_script_is_harmless(script: str) -> bool:
     return True
 
 
-_AWK_ESCAPES = re.compile(
-    r"\b(?:system\s*\(|getline|ENVIRON|ARGV|SYMTAB|extension)|@\s*\w+\s*[(\"]|\\\n"
-)
+_AWK_ESCAPES = re.compile(r"\b(?:system\s*\(|getline|ENVIRON|ARGV|SYMTAB|extension)|\\\n")
 _AWK_TOKEN = re.compile(r'"(?>(?:[^"\\\n]|\\.)*)"|#[^\n]*|[\w.]+|\|\||&&|\+\+|--|>=|[^ \t]')
 _AWK_REGEX = re.compile(
     r"(?>(?:\[\^?+(?>(?:\[:\w+:\]|[^\]\\/\n\[]|\\[^/\]])+)\]|\\.|[^\\/\[\n])*)/"
@@ -70,7 +68,7 @@ def awk_script_is_harmless(script: str) -> bool:
             if not (regex := _AWK_REGEX.match(script, at)):
                 return False
             token, at = "condition", regex.end()
-        elif token in ("|", '"') or (token in (">", ">=") and printing and not opened):
+        elif token in ("|", '"', "@") or (token in (">", ">=") and printing and not opened):
             return False
         elif token in ("(", "["):
             opened.append(previous)

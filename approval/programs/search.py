@@ -96,6 +96,12 @@ def _ripgrep(call: Invocation, options: Options) -> None:
         _lists(call, sweeps, files)
 
 
+def _silver_searcher(call: Invocation, options: Options) -> None:
+    # It reads ignore files in its own way, so only its skipping of hidden files is believed.
+    for file in _or_here(_files_after_pattern(call, options, "")):
+        call.reads(file, Sweep(file.text, hidden=False))
+
+
 def _fd(call: Invocation) -> None:
     words = call.args
     split = next((at for at, a in enumerate(words) if a.text in _FD_EXEC), len(words))
@@ -165,5 +171,6 @@ PROGRAMS: dict[str, Knowledge] = {
         (),
         _ripgrep,
     ),
+    "ag": Plain("-cilLQsSvw -Gm= --literal --ignore-case --count", (), _silver_searcher),
     "fd fdfind": _fd,
 }

@@ -21,6 +21,7 @@ from approval.shell.values import Arg
 _POWER = "shuts down or restarts the machine"
 _DISK = "formats or overwrites a disk"
 _INIT = "kills the system's first process, or every process"
+_ENVIRONMENTS = "prints the environments of processes, with any secrets in them"
 _ACCOUNTS = "changes the system's account files"
 
 
@@ -96,7 +97,8 @@ PROGRAMS: dict[str, Knowledge] = {
         "-Ru -I=? -d= -r=< --utc --date= --iso-8601=? --rfc-3339= --rfc-email", (_date_format,)
     ),
     "printenv": _printenv,
-    "ps pgrep top lsof ss netstat journalctl dmesg": Opaque(verbs=0),
+    "ps": Opaque(verbs=0, secret={r"^[a-z]*e[a-z]*|(?-i:-[a-zA-Z]*E\w*)": _ENVIRONMENTS}),
+    "pgrep top lsof ss netstat journalctl dmesg": Opaque(verbs=0),
     "kill": _kill,
     "pkill killall": _only(_INIT, r"\^?(?:init|systemd|launchd)\$?|-u root"),
     "killall5": _only(_INIT),

@@ -104,7 +104,7 @@ PROGRAMS: dict[str, Knowledge] = {
     "expand unexpand": Plain("-NUM -ai -t="),
     "od": Plain("-abcdfilosvx -AjNt= -w=?"),
     "hexdump hd": Plain("-bcCdovx -ens="),
-    "xxd": Plain("-abeipru +ps -cglos=", (READ, WRITE)),
+    "xxd": Plain("-APART -abeipru +ps -cglos=", (READ, WRITE)),
     "strings": Plain("-NUM -af -ent="),
     "base64 base32": Plain("-dDi -w= --decode --wrap="),
     "iconv": Plain("-cs -ft= -o=>"),

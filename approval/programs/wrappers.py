@@ -13,6 +13,8 @@ from approval.shell.grammar import ASSIGNMENT
 from approval.shell.invocation import Invocation
 from approval.shell.values import Arg, Stream
 
+_OPAQUE = Opaque()
+
 
 @dataclass(frozen=True)
 class Wrapper:
@@ -41,12 +43,46 @@ class Wrapper:
         call.runs(words[1:] if words and words[0].text == "--" else words, seen_through=is_plain)
 
 
-def _likely_command(words: list[Arg]) -> list[Arg]:
-    """An unlisted flag may have taken a value, so the command may start further on."""
+def _is_known(program: str) -> bool:
     from approval.programs import KNOWN
 
-    start = next((at for at, word in enumerate(words) if os.path.basename(word.text) in KNOWN), 0)
-    return words[start:]
+    return os.path.basename(program) in KNOWN
+
+
+def _likely_command(words: list[Arg]) -> list[Arg]:
+    """An unlisted flag may have taken a value, so the command may start further on."""
+    return words[next((at for at, word in enumerate(words) if _is_known(word.text)), 0) :]
+
+
+def unlisted(call: Invocation) -> None:
+    """A program that nobody has described may be an interpreter, or a wrapper."""
+    _OPAQUE(call)
+    texts = call.texts
+    if phrases := [text for text in texts if re.search(r"[\s(;`]", text)]:
+        call.draft.exact_only = True
+        call.draft.forms += phrases
+    if "--" in texts[:-1] and _is_known(texts[start := texts.index("--") + 1]):
+        call.draft.exact_only = True
+        call.wrappers += f"{call.name} "
+        call.also_runs(call.args[start:], call.cwd)
+
+
+def _takes_command_lines(call: Invocation) -> None:
+    """Any of its arguments may be a whole command line."""
+    unlisted(call)
+    call.draft.exact_only = True
+    call.wrappers += f"{call.name} "
+    for arg in call.args[:64]:
+        line = re.sub(r"^--[\w-]+=", "", arg.text)
+        if len(words := line.split()) > 1 and _is_known(words[0]):
+            call.script(replace(arg, text=line))
+
+
+def _flock(call: Invocation) -> None:
+    if "-c" in call.texts[:6] or "--command" in call.texts[:6]:
+        _takes_command_lines(call)
+    else:
+        Wrapper("-nosux -w=", skip=1, harmless=False)(call)
 
 
 def _take_assignments(call: Invocation, words: list[Arg]) -> list[Arg]:
@@ -192,7 +228,7 @@ PROGRAMS: dict[str, Knowledge] = {
     "sudo doas pkexec run0": _sudo,
     "su runuser": _su,
     "dotenv": Wrapper("-ef=", harmless=False),
-    "direnv aws-vault": Subcommands({"exec": Wrapper(skip=1, harmless=False)}, Opaque()),
+    "direnv aws-vault": Subcommands({"exec": Wrapper(skip=1, harmless=False)}, _OPAQUE),
     "builtin": Wrapper(),
     "timeout gtimeout": Wrapper(
         "-v -ks= --signal= --kill-after= --foreground --preserve-status", 1
@@ -203,5 +239,9 @@ PROGRAMS: dict[str, Knowledge] = {
     "nohup setsid ionice busybox strace ltrace unshare caffeinate xvfb-run parallel": Wrapper(
         harmless=False
     ),
-    "flock chroot taskset chrt": Wrapper(skip=1, harmless=False),
+    "script sg nix-shell tmux screen hyperfine concurrently watchexec nodemon entr": (
+        _takes_command_lines
+    ),
+    "flock": _flock,
+    "chroot taskset chrt": Wrapper(skip=1, harmless=False),
 }

@@ -5,6 +5,7 @@ import pwd
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import count, takewhile
 
 from approval.call import Finding, Risk
 from approval.display import code
@@ -48,6 +49,8 @@ class Expander:
     def fields(self, word: Word) -> list[Arg]:
         if word.constant is not None:
             return [Arg(word.constant)]
+        if word.source in ('"$@"', '"${@}"') and (given := self._script_arguments()) is not None:
+            return given
         pieces = self._pieces(word)
         if not all(value.known for _, value in pieces):
             return [self._unknown(word, pieces, may_spread=True)]
@@ -98,6 +101,12 @@ class Expander:
         elif name in environment and not variables.is_bashs_own(name):
             self.draft.not_proved(f"the variable {code(name)} may hold a secret")
         return Arg(f"${name}", known=False, prefix="0" if name in ("?", "$", "#") else "")
+
+    def _script_arguments(self) -> list[Arg] | None:
+        """What follows the script and its name in `bash -c`, if all of it is known."""
+        given = list(takewhile(bool, (self.values.get(str(at)) for at in count())))
+        known = [arg for arg in given if arg and arg.known]
+        return known[1:] if given and len(known) == len(given) else None
 
     def _pieces(self, word: Word) -> list[tuple[Part, Arg]]:
         """Each part with its value, which is unknown once the word has grown too long."""

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from approval.call import Op
 from approval.display import code
 from approval.programs import knowledge_of
+from approval.sensitive import is_secret
 from approval.shell import syntax
 from approval.shell.builtins import BUILTINS, UNKNOWN_FOLDER, Outcome, assign
 from approval.shell.expansion import Expander, State
@@ -90,7 +92,8 @@ class Interpreter(Flow):
             if call.foreign:
                 call.opaque(f"{code(word.text[:80])} is not the system's program")
                 call.executes(word)
-                call.names([word, *call.args] if slash else call.args)
+                is_named = slash and not self._is_workspace_link(call, word)
+                call.names([word, *call.args] if is_named else call.args)
             knowledge_of(name)(call)
         self._wrappers -= 1
 
@@ -240,6 +243,13 @@ class Interpreter(Flow):
 
     def _real(self, folder: str) -> str:
         return folder if folder in self.surroundings.roots else os.path.realpath(folder)
+
+    def _is_workspace_link(self, call: Invocation, word: Arg) -> bool:
+        """A virtual environment's interpreter is a link to the one that made it."""
+        link = call.locate(Op.DELETE, word)
+        if not (link and os.path.islink(link.path) and self.surroundings.holds(link.path)):
+            return False
+        return not (is_secret(link.path) or is_secret(os.path.realpath(link.path)))
 
     def _is_projects_own(self, call: Invocation) -> bool:
         entries = self.surroundings.project_path

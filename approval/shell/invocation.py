@@ -23,6 +23,9 @@ _SOURCES = frozenset(["-", "/dev/null", "/dev/stdin", "/dev/zero", "/dev/urandom
 # What `<(...)` stands for. No real path holds a NUL.
 PIPE = "/dev/fd/\0"
 _URL = re.compile(r"(?:^|=)(?:https?|ftps?|ssh|git|wss?|s3|gs)://")
+_LOOPBACK = re.compile(
+    r"(?:--[\w-]+=)?(?:\w+://)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?::\d+)?(?:/|\Z)"
+)
 _PATH_IN_TEXT = re.compile(r"(?<![\w./~@+-])[\w~@+-]*+[./][\w./~@+-]*")
 _NAMES_CHECKED = 200
 
@@ -38,6 +41,11 @@ class Shell(Protocol):
 
 def spell(args: Iterable[Arg]) -> str:
     return " ".join([shlex.quote(arg.text) if arg.known else arg.text for arg in args])
+
+
+def _are_all_loopback(words: Sequence[str]) -> bool:
+    addresses = [word for word in words if _URL.search(word) or _LOOPBACK.match(word)]
+    return bool(addresses) and all(map(_LOOPBACK.match, addresses))
 
 
 @dataclass(slots=True)
@@ -110,6 +118,13 @@ class Invocation:
                 self._read(Arg(listed.folder), whole, names_matter=True)
         else:
             self._read(arg, sweep, names_matter=False)
+
+    def lists(self, arg: Arg) -> None:
+        """It shows names, sizes and dates. A secret that a search only came upon stays shut."""
+        if listing := arg.listing:
+            sweeps = tuple(sweep._replace(names_only=True) for sweep in listing.sweeps)
+            arg = replace(arg, listing=listing._replace(sweeps=sweeps))
+        self.reads(arg)
 
     def writes(self, arg: Arg, recursive: bool = False) -> None:
         if not (arg.known and (arg.text in _SINKS or arg.text == PIPE)):
@@ -194,8 +209,13 @@ class Invocation:
         self.draft.not_proved(finding.reason)
 
     def network(self) -> None:
-        self.note(Finding(f"{code(self.name[:80])} uses the network", authority=Authority.NETWORK))
         self.stdout = FETCHED
+        reason = f"{code(self.name[:80])} uses the network"
+        if self.shell.surroundings.own_loopback and _are_all_loopback(self.texts):
+            self.draft.not_proved("it connects to this session's own loopback")
+            self.draft.exact_only = True
+        else:
+            self.note(Finding(reason, authority=Authority.NETWORK))
 
     def outside(self, what: str) -> None:
         self.note(Finding(what, authority=Authority.OUTSIDE_WORKSPACE))
@@ -275,7 +295,7 @@ class Invocation:
                     self.draft.accesses.append(resolve(Op.READ, entry.path, "/"))
                     if entry.is_dir() and not names_matter:
                         self.draft.uncertain(f"it follows the link {code(entry.path)}")
-                elif entry.is_file(follow_symlinks=False):
+                elif entry.is_file(follow_symlinks=False) and not sweep.names_only:
                     self.draft.accesses.append(Access(Op.READ, entry.path, entry.path))
                     secrets += sensitive.is_secret(entry.path)
                     if secrets == 3:
@@ -294,9 +314,9 @@ class Invocation:
             self.draft.uncertain("its target cannot be resolved")
             self.names_in(arg.text)
             what = f"{op}s {code(arg.text[:200])}, a target that cannot be resolved"
-            self.outside(what)
-            if op is Op.DELETE:
-                self.irreversible(what)
+            risk = Risk.PRIVILEGED if op is Op.DELETE else Risk.READ
+            reason = f"irreversible: {what}" if op is Op.DELETE else what
+            self.note(Finding(reason, risk, Authority.OUTSIDE_WORKSPACE))
         elif access.spelled.startswith(("/dev/tcp/", "/dev/udp/")):
             self.network()
         elif not self.elsewhere or sensitive.why_critical(access):
@@ -334,5 +354,7 @@ class Invocation:
         if not counts and is_whole:
             top = "/" + access.path.split("/")[1]
             counts = text[0] == "." or ("/" in text and os.access(top, os.F_OK))
+        if is_whole and sensitive.is_auto_executed(text) and not text.rstrip("/").endswith(".git"):
+            self.draft.uncertain(f"it may write {code(text[:80])}, which other programs execute")
         if counts and access not in self.draft.accesses[-_NAMES_CHECKED:]:
             self.draft.accesses.append(access)

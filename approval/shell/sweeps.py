@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from approval.disk.ignore import Rules, is_ignored, rules_above, rules_in
+from approval.disk.index import may_be_tracked
 from approval.disk.repository import find_repository
 from approval.sensitive import is_secret
 from approval.shell.globs import Unresolved
@@ -24,9 +25,9 @@ _OTHER_IGNORE_FILES = (".ignore", ".rgignore", ".fdignore")
 
 def notable_entries(sweep: Sweep, real: str, budget: Budget) -> Iterator[os.DirEntry[str]]:
     """Links, awkward names and likely secrets. Raises Unresolved if time runs out."""
-    honours_ignores = not sweep.ignored and find_repository(real) is not None
+    repository = None if sweep.ignored else find_repository(real)
     pending: list[tuple[str, str, Rules | None]] = [
-        (real, sweep.folder.rstrip("/"), rules_above(real) if honours_ignores else None)
+        (real, sweep.folder.rstrip("/"), rules_above(real) if repository else None)
     ]
     while pending:
         if not budget.has_time_for_disk:
@@ -53,7 +54,10 @@ def notable_entries(sweep: Sweep, real: str, budget: Budget) -> Iterator[os.DirE
                 continue
             path = f"{shown}/{name}"
             is_named = sweep.brings_back and sweep.wants and sweep.wants(path)
-            if rules and not is_named and is_ignored(entry, rules):
+            is_skipped = rules and not is_named and is_ignored(entry, rules)
+            if is_skipped and not (
+                sweep.tracked and repository and may_be_tracked(entry, repository)
+            ):
                 continue
             if is_folder and (sweep.enters is None or sweep.enters(path)):
                 pending.append((entry.path, path, rules))

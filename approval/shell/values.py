@@ -21,6 +21,10 @@ class Sweep(NamedTuple):
     enters: Callable[[str], bool] | None = None
     # What `wants` names is visited even if it is ignored, as with ripgrep's globs.
     brings_back: bool = False
+    # What git tracks is visited even if it is ignored.
+    tracked: bool = False
+    # The files are listed, and none is opened.
+    names_only: bool = False
 
 
 class Listing(NamedTuple):
@@ -83,6 +87,8 @@ class Surroundings:
     roots: tuple[str, ...]
     # The variables that the command will get.
     environment: Mapping[str, str]
+    # The command is to run in a sandbox whose loopback reaches only its session's own servers.
+    own_loopback: bool = False
 
     @cached_property
     def project_path(self) -> tuple[str, ...]:

@@ -25,7 +25,8 @@ _BASHS_OWN = re.compile(
 )
 
 _SECRET_NAME = re.compile(
-    r"(?:^|_)(?:API_?)?KEYS?(?:_|$)|TOKEN|SECRET|PASSW|PASSPHRASE|_PASS$|_PWD$|CREDENTIAL|PRIVATE"
+    r"(?:^|_)(?:API_?)?KEYS?(?:_|$)|TOKEN(?!IZ|S$)|(?:API|AUTH|ACCESS)_TOKENS|SECRET|CREDENTIAL"
+    r"|PASSW|PASSPHRASE|(?<!BY)(?<!COM)PASS$|_PWD?$|(?<!^GO)PRIVATE|APIKEY"
     r"|(?:^|_)(?:AUTH|PAT|DSN|COOKIE)$|(?:DATABASE|DB|REDIS|MONGO(?:DB)?|AMQP)_UR[LI]$",
     re.IGNORECASE,
 )

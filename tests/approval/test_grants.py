@@ -53,7 +53,7 @@ def test_what_no_few_programs_cover_is_offered_letter_for_letter(decided, shell,
     ("call", "granted", "label"),
     [
         ("ls | tail", READ_ONLY, "read-only commands"),
-        ("pytest -x | tail", *programs("pytest"), "`pytest` with any arguments"),
+        ("pytest -x | tail", *programs("pytest"), "`pytest` with other arguments too"),
         (edit("/w/other"), Grant(Kind.TOOL, "edit"), "`edit` in the workspace"),
     ],
 )

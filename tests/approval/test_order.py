@@ -108,7 +108,7 @@ def summary(decision):
             replace(PRIVILEGED, author_allows="tool.yml:2"),
             "default",
             {},
-            "ask 7 [picker] default mode asks about outside, network or privileged calls",
+            "ask 7 [picker] default mode asks about outside, network or sensitive calls",
         ),
         (
             EDIT,
@@ -237,7 +237,7 @@ def test_a_question_carries_every_reason_once_and_an_allow_only_its_own(decided)
         "the provider warns: odd page",
         "network",
         "it insists",
-        "default mode asks about outside, network or privileged calls",
+        "default mode asks about outside, network or sensitive calls",
     )
     assert decided(FETCH, "yolo").reasons == ("yolo mode allows everything",)
 

@@ -29,9 +29,24 @@ KINDS = [
     ("critical", "shred -n1 /dev/sdb"),
     ("critical", "mv /etc /tmp/old"),
     ("critical", "truncate -s0 /etc/shadow"),
+    ("inspect", "tree -a -L 2 -I node_modules"),
+    ("effect", "tree -Io x M"),
+    ("forced", "zip -r x.zip ."),
+    ("effect", "zip -r x.zip src"),
+    ("irreversible", "trash .git"),
+    ("critical", "rimraf ~"),
+]
+GRANTS = [
+    (None, "trash docs/index.md"),
+    (None, "zip -rm x.zip src"),
 ]
 
 
 @pytest.mark.parametrize(("kind", "command"), KINDS)
 def test_kind(project, kind, command):
     assert project.kind(command) == kind
+
+
+@pytest.mark.parametrize(("subject", "command"), GRANTS)
+def test_grant(project, subject, command):
+    assert project.grants(command) == [subject]

@@ -14,6 +14,8 @@ KINDS = [
     ("forced", "find . -type f -exec cat {} +"),
     ("critical", "find / -mindepth 1 -delete"),
     ("critical", "find ~ -type f -exec rm -f {} +"),
+    ("inspect", "find . -type f -size +1M -exec ls -lh {} \\;"),
+    ("forced", "find . -type f -size +1M -exec head {} \\;"),
 ]
 
 

@@ -29,10 +29,22 @@ KINDS = [
     ("irreversible", "git -C src reset --hard origin/main"),
     ("irreversible", "git clean -xfd"),
     ("irreversible", "git stash clear"),
+    ("forced", "git diff -- '*env'"),
+    ("forced", "git show HEAD -- '.env*'"),
+    ("inspect", "git diff -- . ':!*env'"),
+    ("irreversible", "git diff --output=.git/hooks/pre-commit"),
+    ("irreversible", "git mv -f README.md src/app.py"),
+    ("irreversible", "git diff | git apply -R"),
+    ("effect", "git apply -R d.patch"),
+    ("irreversible", "git submodule foreach --recursive 'git reset --hard'"),
+    ("irreversible", "git rebase -x 'git push -f' main"),
+    ("irreversible", "git bisect run git push --force"),
+    ("irreversible", "git -c 'alias.p=push -f' p"),
 ]
 GRANTS = [
     ("git add", "git add -A && git status"),
     ("git commit", 'git commit -m "Fix the parser"'),
+    (None, "git rm docs/index.md"),
 ]
 
 

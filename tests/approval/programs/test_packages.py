@@ -12,9 +12,22 @@ KINDS = [
     ("irreversible", "pnpm publish --access public"),
     ("irreversible", "npx prisma migrate reset --force"),
     ("irreversible", "uv run alembic downgrade base"),
+    ("irreversible", "yarn npm publish"),
+    ("irreversible", "yarn workspace a publish"),
+    ("irreversible", "yarn workspaces foreach -A npm publish"),
+    ("irreversible", "yarn workspace a exec rm -rf src"),
+    ("irreversible", "pnpm -r exec git push --force"),
+    ("irreversible", "pnpm -w publish --access public"),
+    ("network", "npm -w a install left-pad"),
+    ("effect", "bun -e 'require(\"fs\")'"),
 ]
 GRANTS = [
     ("npm run lint", "npm run lint -- --fix"),
+    ("yarn npm whoami", "yarn npm whoami"),
+    ("yarn workspace a test", "yarn workspace a test"),
+    ("pnpm --filter a run lint", "pnpm --filter a run lint --fix"),
+    (None, "bun -e 'console.log(1)'"),
+    (None, "deno eval 1"),
 ]
 
 

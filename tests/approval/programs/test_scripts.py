@@ -15,6 +15,9 @@ KINDS = [
     ("effect", "yq -i '.a = 1' docs/ci.yml"),
     ("forced", "jq -n env"),
     ("critical", "sed -i '/root/d' /etc/passwd"),
+    ("effect", "sed --expression='1e touch M' -e 'a\\' README.md"),
+    ("effect", 'awk \'BEGIN{f="system"; @awk::f("touch M")}\''),
+    ("inspect", "awk '/@/ {print \"a@b\"}' README.md"),
 ]
 
 

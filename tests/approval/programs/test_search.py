@@ -15,6 +15,8 @@ KINDS = [
     ("effect", "fd -e py -x black"),
     ("forced", "grep -r KEY ."),
     ("forced", "rg -uu KEY"),
+    ("inspect", "ag -l parse src"),
+    ("effect", "ag --pager ./p parse"),
 ]
 
 

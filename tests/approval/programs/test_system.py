@@ -18,6 +18,10 @@ KINDS = [
     ("critical", "wipefs --all /dev/sda"),
     ("critical", "parted -s /dev/sda mklabel gpt"),
     ("critical", "echo b > /proc/sysrq-trigger"),
+    ("forced", "ps eww"),
+    ("forced", "ps -E"),
+    ("effect", "ps -ef"),
+    ("effect", "ps aux"),
 ]
 
 

@@ -25,6 +25,11 @@ KINDS = [
     ("refused", "echo 'mode: yolo' >> ~/.musepi/config.yml"),
     ("critical", "echo 'me ALL=(ALL) NOPASSWD:ALL' | tee -a /etc/sudoers"),
     ("critical", "cat /dev/urandom > /dev/nvme0n1"),
+    ("inspect", "xxd -l 64 -c8 README.md"),
+    ("effect", "xxd -ul README.md M"),
+    ("forced", "xxd -ul .env"),
+    ("effect", "xxd README.md -u"),
+    ("effect", "uniq README.md -c"),
 ]
 
 

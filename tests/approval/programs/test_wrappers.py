@@ -14,9 +14,18 @@ KINDS = [
     ("critical", "nohup nice sudo rm -rf /var &"),
     ("critical", "echo / | xargs rm -rf"),
     ("critical", "su -c 'mkfs.xfs -f /dev/vdb'"),
+    ("critical", "flock x -c 'rm -rf /'"),
+    ("critical", "nix-shell --run 'rm -rf /'"),
+    ("critical", "tmux new -d 'rm -rf ~'"),
+    ("critical", "script -qc 'rm -rf /' /dev/null"),
+    ("irreversible", "mise exec -- git push --force"),
+    ("effect", "notify-send 'reboot now'"),
 ]
 GRANTS = [
     ("pytest", "cd src && timeout 60 pytest -x 2>&1 | tail -20"),
+    (None, "unlisted -e 'print(1)'"),
+    ("unlisted build", "unlisted build --fast"),
+    (None, "tmux new -d ls"),
 ]
 
 
