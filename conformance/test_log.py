@@ -85,3 +85,32 @@ def test_approving_one_thing_unredacts_nothing_else(world):
     world.turn(bash("touch .env; printenv A_TOKEN; sh show.sh"), answer=approve)
     (shown,) = world.model.results
     assert "first-value" in shown and not any(x in shown for x in ("second", "third", "cdefgh"))
+
+
+def test_leaving_content_out_of_the_log_leaves_no_command_out(world):
+    world.turn(
+        bash("cat > n <<E\nprivate words\nE\ntouch first"),
+        bash('python3 -c "print(1<<3)"\ntouch second'),
+        bash('echo "private words $(touch third)" > o'),
+        bash("STRIPE_KEY=hunter2 DB_PASS='hunter2 too' true --api-key hunter2 --keep fourth"),
+        flags=["--yolo"],
+    )
+    with open(world.agent_folder / "log/decisions.jsonl", "a") as log:
+        log.write('{"version": 1}\n')
+    actions = [entry["effect"]["action"] for entry in logged(world)]
+    assert [action.count("touch") for action in actions] == [1, 1, 1, 0] and "fourth" in actions[3]
+    assert not any(text in str(logged(world)) for text in ("private words", "hunter2"))
+
+
+def test_env_files_as_people_write_them_are_redacted_and_plain_settings_are_not(world):
+    world.env |= {"GOPRIVATE": "example.invalid/acme", "MAX_TOKENS": "100000"}
+    world.file(
+        ".env",
+        b"DIR='C:\\tmp\\'\nAPI_KEY='hidden-1'\nDBPASS=hidden-\xe9\n"
+        b"BROKER_URL=amqp://me:hidden-and-long@host\nPG=postgres://postgres:postgres@host\n",
+    )
+    world.file("show.sh", "cat .env; echo hidden-and-long image: postgres $GOPRIVATE $MAX_TOKENS")
+    world.turn(bash("sh show.sh"), flags=["--yolo"])
+    (shown,) = world.model.results
+    assert "hidden" not in shown and ":postgres@" not in shown
+    assert "image: postgres example.invalid/acme 100000" in shown

@@ -165,8 +165,9 @@ def test_git_commits_confined_and_asks_when_it_needs_protected_files(world, link
         world.git("worktree", "add", folder)
     put(folder / "a")
     commands = ["git add a && git commit -m mine", "git checkout -b next", "git checkout tasks"]
-    commands += ["git config a.b c", "git branch -m other"]
-    assert fates(world.turn(*map(bash, commands), flags=FULL, cwd=folder)) == "run run ask ask ask"
+    commands += ["git config a.b c", "git branch -m other", "git branch -d tasks"]
+    client = world.turn(*map(bash, commands), flags=FULL, cwd=folder)
+    assert fates(client) == "run run ask ask ask ask"
     assert world.git("log", "-1", "--format=%s", "next") == "mine\n"
 
 

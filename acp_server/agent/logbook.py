@@ -11,15 +11,17 @@ from acp_server.host.decision_log import DecisionLog
 from acp_server.host.redaction import redacted
 from acp_server.tools.base import Description
 from approval.decision import Confinement, Decision
+from approval.shell.variables import is_secret_name
 
 _TEXT_BYTES = 2000
 _PATHS = 20
+_VALUE = r"""(?:'[^']*'|"[^"]*"|[^\s@&'"`]+)"""
 _INLINE_SECRETS = re.compile(
-    r"(?i)(://[^/\s:@]*:|\bbearer |--(?:token|password) "
-    r"|\b(?:key|token|authorization|cookie): (?:basic |bearer |token )?|\s(?:-u|--user) [^\s:]+:"
-    r"|\b\w{0,40}(?:token|secret|password|api_?key)\w{0,40}=)"
-    r"""(?:'[^']*'|"[^"]*"|[^\s@&'"`]+)"""
+    r"(?i)(://[^/\s:@]*:|\bbearer |\b(?:key|token|authorization|cookie): (?:basic |bearer |token )?"
+    rf"|\s(?:-u|--user) [^\s:]+:){_VALUE}"
 )
+_NAMING = re.compile(r"(?<![\w-])(?:-*+([\w-]{1,80}+)=|--([\w-]{1,80}+) (?!-))")
+_HERE_DOCUMENT = re.compile(r"(?s)(<<[^\n]*)\n.*")
 _PRINTED = re.compile(
     r"""(\becho|\bprintf|<<<)(?>(?:\s*(?:'[^']*'|"(?>(?:\\.|[^"\\])*)"|[^\s'"|;&>]++))+)"""
 )
@@ -39,15 +41,10 @@ def record(
     secrets = [value for _, value in session.config.secrets()]
 
     def plain(text: str) -> str:
-        return clip(_INLINE_SECRETS.sub(r"\1[redacted]", redacted(text, secrets)), _TEXT_BYTES)
+        return clip(_without_inline_secrets(redacted(text, secrets)), _TEXT_BYTES)
 
     stages = call.command.stages if call.command else ()
     accesses = [access for stage in stages for access in stage.accesses] or call.accesses
-    # A here-document is some file's content.
-    action = re.sub(r"(?s)(<<[^\n]*)\n.*", r"\1 ...", described.title[: 8 * _TEXT_BYTES])
-    # So is what `echo` prints, in a command that writes a file.
-    if call.command and any(access.op.changes for access in accesses):
-        action = _PRINTED.sub(r"\1 ...", action)
     DecisionLog(session.config.folder.log).append(
         {
             "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
@@ -55,7 +52,7 @@ def record(
             "subagent": subagent,
             "tool": call.tool,
             "effect": {
-                "action": plain(action),
+                "action": plain(_action(described)),
                 "cwd": described.cwd or session.config.cwd,
                 "paths": [*dict.fromkeys(f"{a.op} {a.path}" for a in accesses)][:_PATHS],
                 "sha256": effect_hash(described, arguments),
@@ -75,3 +72,22 @@ def record(
             "confinement": confinement or Confinement.NONE,
         }
     )
+
+
+def _action(described: Description) -> str:
+    """The title. A command that carries a file's content is given by its stages, less that."""
+    title, command = described.title[: 8 * _TEXT_BYTES], described.call.command
+    if command is None:
+        return title
+    writes = any(access.op.changes for stage in command.stages for access in stage.accesses)
+    if not (_HERE_DOCUMENT.search(command.text) or (writes and _PRINTED.search(command.text))):
+        return title
+    texts = (_HERE_DOCUMENT.sub(r"\1 ...", s.text[:_TEXT_BYTES]) for s in command.stages)
+    return " ; ".join(_PRINTED.sub(r"\1 ...", text) if writes else text for text in texts)
+
+
+def _without_inline_secrets(text: str) -> str:
+    for found in reversed([*_NAMING.finditer(text)]):
+        if is_secret_name((found[1] or found[2]).replace("-", "_")):
+            text = text[: found.end()] + re.sub(f"^{_VALUE}", "[redacted]", text[found.end() :])
+    return _INLINE_SECRETS.sub(r"\1[redacted]", text)

@@ -24,6 +24,8 @@ def main(args: Namespace) -> Exit:
         model = f"none. {error}"
     scanner = settings.tirith.path or tirith.find(config.folder.tirith, config.roots)
     missing = "missing. For `review` and `audit`, run: musepi tirith install"
+    if scanner and not shutil.which(scanner):
+        scanner, missing = None, f"missing: tirith.path names {scanner}, which is no program"
     rows = {
         "Mode": config.mode,
         "Sandbox": f"none: {tools}. {_WITHOUT}"

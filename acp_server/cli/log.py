@@ -40,8 +40,7 @@ def main(args: Namespace) -> Exit:
         for entry in entries:
             print(json.dumps(entry))
     elif entries:
-        console = Console()
-        Console(width=None if console.is_terminal else 240).print(_table(entries))
+        Console(width=None if Console().is_terminal else 240).print(_table(entries))
     else:
         print("No decision on record matches.")
     return Exit.DONE
@@ -59,17 +58,20 @@ def _moment(text: str) -> datetime.datetime:
 
 
 def _table(entries: list[dict[str, Any]]) -> Table:
+    """Two lines to a decision, so that the call has room in a narrow terminal."""
     table = Table(box=None, pad_edge=False)
-    for heading in ("time", "session", "tool", "outcome", "by", "confined", "call", "why"):
-        table.add_column(heading, overflow="fold", no_wrap=heading not in ("call", "why"))
+    for heading in ("time, session", "outcome, by", "call, reason"):
+        table.add_column(heading, overflow="fold", no_wrap=heading != "call, reason")
     for entry in entries:
+        time = datetime.datetime.fromisoformat(entry["time"]).astimezone()
+        held = f" ({entry['confinement']} sandbox)" * (entry["confinement"] != "none")
         cells = [
-            datetime.datetime.fromisoformat(entry["time"]).astimezone().strftime("%m-%d %H:%M:%S"),
-            entry["session"][:8] + "+" * bool(entry["subagent"]),
-            *(entry[key] for key in ("tool", "outcome", "answeredBy", "confinement")),
-            entry["effect"]["action"],
-            entry["reason"],
+            (time.strftime("%m-%d %H:%M:%S"), entry["session"][:8] + "+" * bool(entry["subagent"])),
+            (entry["outcome"], entry["answeredBy"]),
+            (f"{entry['tool']}: {entry['effect']['action']}", entry["reason"] + held),
         ]
         style = "red" if entry["outcome"] == "deny" else None
-        table.add_row(*(Text(one_line(cell)) for cell in cells), style=style)
+        table.add_row(
+            *(Text.assemble(one_line(a), "\n", (one_line(b), "dim")) for a, b in cells), style=style
+        )
     return table

@@ -128,6 +128,10 @@ class _Flattener:
                         raise self._error(name, "<< takes a mapping")
                     inherited = self.value(base, key) | inherited
                 continue
+            if name.value != name.value.lstrip() and not name.style:
+                raise self._error(name, "this line is indented with no-break or other odd spaces")
+            if ":" in name.value and not name.style and not child.value and not child.style:
+                raise self._error(name, "a colon needs a space after it")
             # Below the top two levels, dots belong to names, such as a tool's.
             path = name.value.split(".", max(0, 2 - len(key)) if self._dotted_keys else 0)
             self._document.lines[(*key, *path)] = name.start_mark.line + 1

@@ -167,7 +167,7 @@ class Catalogue:
         choice = choice or next(iter(self.choices()), None)
         if choice is None:
             raise NoModel(
-                "No model is set up. Run `musepi setup` in a terminal, then send this again. Or "
+                "No model is set up. Run `musepi setup` in a terminal, then try again. Or "
                 "set ANTHROPIC_API_KEY, OPENAI_API_KEY, GEMINI_API_KEY, "
                 "DEEPSEEK_API_KEY or OPENROUTER_API_KEY, or pass --model ollama/NAME, or add a "
                 f"provider to {self._path}. A prompt such as `!ls` works without a model."

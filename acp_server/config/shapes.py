@@ -9,6 +9,13 @@ from pydantic_core import PydanticCustomError
 
 # For a choice among fixed words.
 AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+# Passed over for a wrong indent, each of these would leave more allowed than was meant.
+_PLACES = {
+    "rules": "at the top level",
+    "deny": "under rules",
+    "patterns": "under bash",
+    **dict.fromkeys(["approval", "approvalMode", "readOnlyRoots"], "under tools"),
+}
 
 
 class Section(BaseModel):
@@ -29,6 +36,9 @@ class Section(BaseModel):
             if (meant := known.get(_loosely(key), key)) != key:
                 context = {"meant": meant, "below": (key,)}
                 raise PydanticCustomError("near_miss", "this key is spelled {meant}", context)
+            if key in _PLACES and _loosely(key) not in known:
+                context = {"place": _PLACES[key], "below": (key,)}
+                raise PydanticCustomError("misplaced", "this key belongs {place}", context)
         return values
 
 

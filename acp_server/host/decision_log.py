@@ -13,6 +13,7 @@ from acp_server.host.store import StoreError
 VERSION = 1
 FILE_BYTES = 8 * 1024 * 1024
 FILES_KEPT = 5
+_ALWAYS_THERE = {"version", "time", "session"}
 
 
 class DecisionLog:
@@ -40,10 +41,9 @@ class DecisionLog:
             with suppress(FileNotFoundError), open(self._file(age), "rb") as file:
                 for line in reversed(file.readlines()):
                     with suppress(ValueError):
-                        if (
-                            isinstance(entry := json.loads(line), dict)
-                            and entry.get("version") == VERSION
-                        ):
+                        entry = json.loads(line)
+                        is_whole = isinstance(entry, dict) and entry.keys() >= _ALWAYS_THERE
+                        if is_whole and entry["version"] == VERSION:
                             yield entry
 
     def _append(self, line: bytes) -> None:

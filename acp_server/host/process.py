@@ -35,9 +35,11 @@ async def run_process(
     on_errors: Sink | None = None,
     keep_open: Sequence[int] = (),
     stdin: int = subprocess.DEVNULL,
+    is_wrapped: bool = False,
 ) -> int:
     """Returns the exit status, negative for a signal. stderr joins stdout unless it has
-    its own sink. On exit or cancellation the whole process group is ended."""
+    its own sink. On exit or cancellation the whole process group is ended. `is_wrapped`:
+    the program only holds the real one, and takes it down when it dies."""
     sinks = [on_output, on_errors] if on_errors else [on_output]
     pipes = [os.pipe() for _ in sinks]
     try:
@@ -66,7 +68,7 @@ async def run_process(
                 try:
                     status = await process.wait()
                 finally:
-                    await _end_group(process)
+                    await _end_group(process, is_wrapped)
             # Something that left the group may hold the pipe open for ever.
             readers.cancel_scope.deadline = anyio.current_time() + _LAST_OUTPUT_SECONDS
         return status
@@ -96,16 +98,23 @@ async def _relay(descriptor: int, sink: Sink) -> None:
         sink(data)
 
 
-async def _end_group(process: Process) -> None:
+async def _end_group(process: Process, is_wrapped: bool) -> None:
     if process.returncode is None:
         # A moment to remove lock files, as git does on SIGTERM.
-        _signal_group(process, signal.SIGTERM)
+        _ask_followers_to_end(process) if is_wrapped else _signal_group(process, signal.SIGTERM)
         with anyio.move_on_after(_GRACE_SECONDS, shield=True):
             await process.wait()
     _signal_group(process, signal.SIGKILL)
     if process.returncode is None:
         with anyio.move_on_after(_GRACE_SECONDS, shield=True):
             await process.wait()
+
+
+def _ask_followers_to_end(leader: Process) -> None:
+    for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+        with suppress(ProcessLookupError, PermissionError):
+            if pid != leader.pid and os.getpgid(pid) == leader.pid:
+                os.kill(pid, signal.SIGTERM)
 
 
 def _signal_group(process: Process, number: int) -> None:

@@ -13,11 +13,13 @@ from approval.shell.variables import is_secret_name
 # Anything shorter turns up in ordinary text.
 _SHORTEST = 6
 _ENV_FILE_BYTES = 1024 * 1024
+# Loaders differ on where a quoted value ends, so each line is tried, even one inside another's.
 _ASSIGNMENT = re.compile(
-    r"^[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*[=:][ \t]*"
-    r"""(?:(["'`])((?>(?:\\[\s\S]|(?!\2)[^\\])*))\2|(.*))""",
+    r"^(?=[ \t]*(?:export[ \t]+)?([\w.]+)[ \t]*[=:][ \t]*"
+    r"""(?:(["'`])((?>(?:\\[\s\S]|(?!\2)[^\\])*))\2|(.*)))""",
     re.MULTILINE,
 )
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _MARK = b"[redacted]"
 
 
@@ -27,12 +29,20 @@ def secrets_in_env_files(root: str) -> Iterator[tuple[str, str]]:
         for name in _env_files(root, os.stat(root).st_mtime_ns):
             with suppress(OSError):
                 file = os.path.realpath(os.path.join(root, name))
-                content = (read_file(file, _ENV_FILE_BYTES) or b"").decode("utf-8-sig", "replace")
+                data = read_file(file, _ENV_FILE_BYTES) or b""
+                content = data.decode("utf-8-sig", "surrogateescape")
+                yield from ((file, password) for password in _passwords_in_addresses(content))
                 for variable, _, quoted, bare in _ASSIGNMENT.findall(content):
                     if is_secret_name(variable):
                         written = quoted or re.split(r"\s#", bare)[0]
                         yield file, written
                         yield file, re.sub(r"""\\(["'`\\$])""", r"\1", written)
+
+
+def _passwords_in_addresses(text: str) -> Iterator[str]:
+    """A short one is often a word such as `postgres`, so it counts only inside an address."""
+    for password in _URL_PASSWORD.findall(text):
+        yield password if len(password) >= 2 * _SHORTEST else f":{password}@"
 
 
 @lru_cache(maxsize=64)
@@ -44,7 +54,7 @@ class Redactor:
     def __init__(self, secrets: Iterable[str], sink: Callable[[bytes], None]) -> None:
         # Line by line, since programs print a private key's line ends in many ways.
         lines = {line.strip() for secret in secrets for line in re.split(r"\n|\\n", secret)}
-        encoded = (line.encode(errors="replace") for line in lines if len(line) >= _SHORTEST)
+        encoded = (_as_bytes(line) for line in lines if len(line) >= _SHORTEST)
         self._secrets = sorted(encoded, key=len, reverse=True)
         self._sink = sink
         self._held = b""
@@ -79,6 +89,13 @@ def redacted(text: str, secrets: Iterable[str]) -> str:
     redactor.add(text.encode(errors="replace"))
     redactor.finish()
     return output.decode(errors="replace")
+
+
+def _as_bytes(secret: str) -> bytes:
+    try:
+        return secret.encode(errors="surrogateescape")
+    except UnicodeError:
+        return secret.encode(errors="replace")
 
 
 def _start_of_unfinished(data: bytes, secret: bytes) -> int:

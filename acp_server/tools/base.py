@@ -19,6 +19,7 @@ from acp_server.host.sandbox.bubblewrap import Sandbox
 from acp_server.host.sandbox.quarantine import Quarantine
 from acp_server.host.undo import Undo
 from approval.call import Access, Call, Op
+from approval.confinement import CONFINING_MODES
 from approval.decision import Confinement
 from approval.display import code
 from approval.paths import is_within, resolve
@@ -155,9 +156,10 @@ class Context:
         return self.caller
 
     def surroundings(self) -> Surroundings:
-        workspace = self.workspace()
+        workspace, sandbox = self.workspace(), self.caller and self.caller.equipment.sandbox
         return _surroundings(
             (*workspace.roots, *workspace.read_only_roots, *workspace.readable),
+            bool(sandbox and sandbox.background_tasks and self.config.mode in CONFINING_MODES),
             *self.environment().items(),
         )
 
@@ -175,8 +177,10 @@ class Context:
 
 
 @lru_cache(maxsize=16)
-def _surroundings(roots: tuple[str, ...], *variables: tuple[str, str]) -> Surroundings:
-    return Surroundings(roots, dict(variables))
+def _surroundings(
+    roots: tuple[str, ...], own_loopback: bool, *variables: tuple[str, str]
+) -> Surroundings:
+    return Surroundings(roots, dict(variables), own_loopback)
 
 
 Output = Callable[[bytes], None]

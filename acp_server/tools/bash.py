@@ -21,6 +21,7 @@ from acp_server.tools.base import (
 from acp_server.tools.commands import describe_command
 from acp_server.tools.execution import run_command
 from approval.call import Authority, Call, Finding, Op, Tier
+from approval.decision import Confinement
 from approval.display import block, code
 
 # Long enough to report a command that fails at once.
@@ -128,6 +129,8 @@ class BashStart(Tool[StartArguments]):
             job.scope.cancel()
             raise
         live((report := job.report()).encode())
+        if job.ending is None and described.confinement is not Confinement.NONE:
+            report += " [Its ports are in the sandbox: `curl localhost` reaches them, fetch cannot]"
         return Result(report, failed=bool(job.ending), exit_status=None if job.ending else 0)
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 import anyio
 
 from acp_server.host.environment import is_secret_variable
-from acp_server.host.git import GitError, inert_environment
+from acp_server.host.git import GitError, inert_environment, without_viewers
 from acp_server.host.process import run_process
 from acp_server.host.redaction import Redactor
-from acp_server.host.sandbox.bubblewrap import Sandbox, SandboxError, working_tools
+from acp_server.host.sandbox.bubblewrap import CoverLost, Sandbox, SandboxError, working_tools
 from acp_server.host.sandbox.layout import Profile
 from acp_server.tools.base import Context, Description, Output, ToolError
 from approval.call import Command
@@ -36,7 +36,7 @@ _LIMITS = {
 async def run_command(
     described: Description, context: Context, seconds: float | None, on_output: Output
 ) -> tuple[int | None, str]:
-    """The exit status, None after a time-out; and how it ended, if that was not well."""
+    """The exit status, None if it was stopped; and how it ended, if that was not well."""
     command, held, status = described.call.command, described.confinement, None
     assert command
     argv = ["bash", "--noprofile", "--norc", "-c", "--", command.text]
@@ -47,9 +47,12 @@ async def run_command(
             status = await run_process(argv, cwd=command.cwd, env=env, on_output=output.add)
         else:
             profile = _profile(command, described, context)
-            status = await (await _sandbox(context)).run(
-                argv, profile, env, output.add, lasting=described.call.tool != "bash"
-            )
+            sandbox, lasting = await _sandbox(context), described.call.tool != "bash"
+            try:
+                status = await sandbox.run(argv, profile, env, output.add, lasting)
+            except CoverLost as cause:
+                output.finish()
+                return None, f"[Stopped: {cause}]"
     output.finish()
     if status == 0:
         return 0, ""
@@ -100,15 +103,13 @@ async def _environment(described: Description, context: Context) -> dict[str, st
             for name, value in env.items()
             if name in kept or not is_secret_variable(name)
         }
-    # Other code needs git as it is configured, and can do as much harm by itself.
-    if notes.runs_unknown_code:
-        return env
+    tamed = without_viewers if notes.runs_unknown_code else inert_environment
     try:
         for folder in filter(os.path.isdir, sorted(notes.git_folders)):
-            env = await inert_environment(folder, env)
+            env = await tamed(folder, env)
     except GitError as error:
         raise ToolError(f"Not run: git's settings could not be checked ({error}).") from None
-    return env | _NO_SIDE_TRIPS
+    return env if notes.runs_unknown_code else env | _NO_SIDE_TRIPS
 
 
 def secrets_to_hide(described: Description, context: Context) -> Iterator[str]:

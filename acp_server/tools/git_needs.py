@@ -41,6 +41,8 @@ async def beyond_the_sandbox(
     for position, (folder, subcommand, words) in enumerate(changes):
         try:
             needs = _CONFIG if subcommand in _ALWAYS else None
+            if subcommand in ("gc", "reflog") and _has_worktrees(folder):
+                needs = "the records of other worktrees"
             if (
                 subcommand in (*_MAY_TRACK, *_CHECKS_OUT)
                 and os.path.isdir(folder)
@@ -51,8 +53,13 @@ async def beyond_the_sandbox(
         except GitError as error:
             needs = f"files that git could not list ({code(str(error))})"
         if needs:
-            return (Finding(f"`git {subcommand}` would write {needs}", Risk.PRIVILEGED),)
+            return (Finding(f"`git {subcommand}` may write {needs}", Risk.PRIVILEGED),)
     return ()
+
+
+def _has_worktrees(folder: str) -> bool:
+    repository = find_repository(folder)
+    return bool(repository and os.path.isdir(f"{repository.common_dir}/worktrees"))
 
 
 class _Probe:
@@ -114,7 +121,9 @@ class _Probe:
             re.fullmatch(r"-t|--(track|set-upstream|unset-upstream|edit-desc).*", w) for w in words
         ):
             return True
-        if subcommand == "branch" and any(re.fullmatch(r"-[mMcC]|--move|--copy", w) for w in words):
+        if subcommand == "branch" and any(
+            re.fullmatch(r"-[mMcCdD]|--(move|copy|delete)", w) for w in words
+        ):
             return True
         settings = await self._git("config", "--list", "--name-only", "-z")
         if subcommand == "branch" and any(

@@ -14,24 +14,19 @@ import anyio.to_thread
 from anyio.abc import Process
 
 from acp_server.host.process import Sink, run_process
-from acp_server.host.sandbox import seccomp
-from acp_server.host.sandbox.layout import Profile, lay_out
+from acp_server.host.sandbox import scratch, seccomp
+from acp_server.host.sandbox.layout import Layout, Profile, lay_out
 from acp_server.host.sandbox.quarantine import Quarantine
 from approval.workspace import Workspace
 
 _START_SECONDS = 10
 _SWEEP_SECONDS = 0.25
-_CACHE = "/tmp/.cache"
-# Not /tmp itself, where a name may be taken by the way down to a workspace.
-_TEMPORARY = "/tmp/.tmp"
 # Root may not give files away here, and tar would try to.
 _PRIVATE = {
     "TAR_OPTIONS": "--no-same-owner",
-    "XDG_CACHE_HOME": _CACHE,
-    "npm_config_cache": f"{_CACHE}/npm",
+    "XDGscratch.CACHE_HOME": scratch.CACHE,
+    "npm_config_cache": f"{scratch.CACHE}/npm",
 }
-# Downloads that tests need, and that a confined command could not fetch again.
-_CACHES_LENT = ("ms-playwright", "puppeteer", "Cypress", "huggingface", "node")
 # As root, it must still be able to work in a checkout that another user owns.
 _ROOTS_CAPABILITIES = ["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]
 _TRIAL = '! touch "$1/outside" && ! : <>"/dev/tcp/127.0.0.1/$2" && touch inside /tmp/x && echo held'
@@ -39,6 +34,10 @@ _TRIAL = '! touch "$1/outside" && ! : <>"/dev/tcp/127.0.0.1/$2" && touch inside 
 
 class SandboxError(Exception):
     pass
+
+
+class CoverLost(SandboxError):
+    """The command had started, and was stopped."""
 
 
 class Tools(NamedTuple):
@@ -56,6 +55,7 @@ class Sandbox:
         self._holder: Process | None = None
         self._namespace = ""
         self._starting = anyio.Lock(fast_acquire=True)
+        self.background_tasks = 0
 
     async def run(
         self,
@@ -78,22 +78,29 @@ class Sandbox:
             *(["--unshare-user"] if tools.as_user else _ROOTS_CAPABILITIES),
         ]
         command += [*layout.mounts, "--chdir", profile.cwd, "--seccomp", str(rules), "--", *argv]
+        self.background_tasks += lasting
         try:
             with self._quarantine.watching(layout.watched):
                 async with anyio.create_task_group() as watching:
-                    watching.start_soon(self._keep_sweeping, lasting)
+                    watching.start_soon(self._keep_sweeping, layout, lasting)
                     environment = {
                         **env,
                         **_PRIVATE,
-                        "TMPDIR": _TEMPORARY if profile.may_write else "/tmp",
+                        "TMPDIR": scratch.TEMPORARY if profile.may_write else "/tmp",
                     }
                     status = await run_process(
-                        command, cwd="/", env=environment, on_output=on_output, keep_open=[rules]
+                        command,
+                        cwd="/",
+                        env=environment,
+                        on_output=on_output,
+                        keep_open=[rules],
+                        is_wrapped=True,
                     )
                     watching.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
         finally:
+            self.background_tasks -= lasting
             os.close(rules)
         return status
 
@@ -102,23 +109,22 @@ class Sandbox:
             if self._holder:
                 await self._holder.aclose()
             if self._scratch:
-                await anyio.to_thread.run_sync(shutil.rmtree, self._scratch, True)
+                await anyio.to_thread.run_sync(scratch.remove, self._scratch)
         self._holder = self._scratch = None
 
-    async def _keep_sweeping(self, lasting: bool) -> None:
+    async def _keep_sweeping(self, layout: Layout, lasting: bool) -> None:
         before = self._quarantine.appearances
         while not lasting or self._quarantine.appearances == before:
             await anyio.sleep(_SWEEP_SECONDS)
             self._quarantine.sweep()
-        raise SandboxError(
-            "a protected path appeared, which its sandbox cannot guard; start it again"
-        )
+            if path := layout.uncovered():
+                raise CoverLost(f"{path} changed, so the sandbox no longer guards it; start again")
+        raise CoverLost("a protected path appeared, which its sandbox cannot guard; start it again")
 
     async def _entry(self, profile: Profile) -> list[str]:
         """The words that join this session's network."""
         async with self._starting:
-            if self._scratch is None:
-                self._scratch = _make_scratch(profile.workspace.home)
+            self._scratch = scratch.prepare(self._scratch, profile)
             if self._holder is None or self._holder.returncode is not None:
                 with anyio.fail_after(_START_SECONDS, shield=True):
                     await self._hold_a_network()
@@ -138,16 +144,6 @@ class Sandbox:
             await holder.aclose()
             raise SandboxError(answer or "bubblewrap ended without a word")
         self._holder, self._namespace = holder, answer
-
-
-def _make_scratch(home: str) -> str:
-    scratch = tempfile.mkdtemp(prefix="musepi-")
-    os.mkdir(os.path.join(scratch, os.path.basename(_TEMPORARY)))
-    os.mkdir(cache := os.path.join(scratch, os.path.basename(_CACHE)))
-    for name in _CACHES_LENT:
-        if os.path.isdir(lent := os.path.join(home, ".cache", name)):
-            os.symlink(lent, os.path.join(cache, name))
-    return scratch
 
 
 _found: list[Tools | str] = []

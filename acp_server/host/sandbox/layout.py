@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,9 +19,11 @@ _CREDENTIALS = """
     .config/chromium .mozilla .password-store .local/share/keyrings .cargo/credentials
     .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties .pgpass
     .my.cnf .vault-token .terraform.d .terraformrc .boto .s3cfg .Xauthority .codex/auth.json
-    .claude/.credentials.json .claude.json .gemini .cache/huggingface/token .bash_history
-    .zsh_history .python_history .psql_history .musepi/agent
+    .claude/.credentials.json .gemini .cache/huggingface/token .musepi/agent
+    .ssh .aws .azure .docker .kube .gnupg .netrc .npmrc .pypirc .git-credentials
 """.split()  # noqa: SIM905
+# Hidden too, and saved so often that stopping a command each time would stop every server.
+_HISTORIES = (".bash_history", ".zsh_history", ".python_history", ".psql_history", ".claude.json")
 _SYSTEM_SECRETS = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/user", "/run/secrets")
 _IN_GIT = ("config", "config.worktree", "hooks", "commondir", "gitdir", "modules", "worktrees")
 
@@ -45,6 +48,20 @@ class Layout(NamedTuple):
     mounts: list[str]
     # Protected paths that no mount can hold, because they are links or do not exist.
     watched: list[str]
+    # Paths that lose their cover if the host replaces or creates them, each as it is now.
+    covered: dict[str, object]
+
+    def uncovered(self) -> str | None:
+        return next((path for path, was in self.covered.items() if _identity(path) != was), None)
+
+
+def _identity(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    # Saving a file twice can give it its old inode back.
+    return status.st_ino, 0 if stat.S_ISDIR(status.st_mode) else status.st_ctime_ns
 
 
 def lay_out(profile: Profile, scratch: str) -> Layout:
@@ -79,16 +96,16 @@ def lay_out(profile: Profile, scratch: str) -> Layout:
     }
     kinds |= {path: "--bind" for path in writable if os.path.exists(path)}
 
-    watched = []
+    watched, covered = [], {path: _identity(path) for path in _usual_credentials(profile)}
     for path in dict.fromkeys(protected):
         if any(is_within(path, folder) or is_within(folder, path) for folder in writable):
             real = os.path.realpath(path)
             watched += [path] * (real != path or not os.path.exists(path))
             if os.path.exists(real) and (real == path or any(is_within(real, w) for w in writable)):
-                kinds[real] = "--ro-bind"
+                kinds[real], covered[real] = "--ro-bind", _identity(real)
     kinds |= {path: "hide" for path in hidden if _is_visible(path, kinds)}
     _pin_parents(kinds, watched)
-    return Layout(_mounts(kinds, scratch if profile.may_write else None), watched)
+    return Layout(_mounts(kinds, scratch if profile.may_write else None), watched, covered)
 
 
 def _protected(profile: Profile, repositories: list[Repository]) -> Iterator[str]:
@@ -114,11 +131,20 @@ def _loaded_by_git(repository: Repository) -> Iterator[str]:
             yield from [path] * (not is_within(repository.checkout, path))
 
 
+def _usual_credentials(profile: Profile) -> Iterator[str]:
+    paths = (f"{profile.workspace.home}/{name}" for name in _CREDENTIALS)
+    return (path for path in paths if path not in profile.readable + profile.writable)
+
+
 def _credentials(profile: Profile) -> Iterator[str]:
-    home, names = profile.workspace.home, list(_CREDENTIALS)
+    home, names = profile.workspace.home, [*_CREDENTIALS, *_HISTORIES]
     with suppress(OSError):
         names += filter(is_secret, os.listdir(home))
-    for path in (*(f"{home}/{name}" for name in names), *_SYSTEM_SECRETS, profile.agent_folder):
+    for path in (
+        *(f"{home}/{name}" for name in dict.fromkeys(names)),
+        *_SYSTEM_SECRETS,
+        profile.agent_folder,
+    ):
         if os.access(path, os.F_OK):
             yield os.path.realpath(path)
     yield from filter(os.path.exists, profile.workspace.credentials)

@@ -25,11 +25,11 @@ def test_no_way_of_cutting_the_output_lets_a_secret_through(text, size):
 
 def write_many(folder, writer):
     for number in range(100):
-        DecisionLog(folder).append({"writer": writer, "number": number})
+        DecisionLog(folder).append({"time": "", "session": "", "writer": writer, "number": number})
 
 
 def test_many_processes_lose_no_line_across_rotations(tmp_path, monkeypatch):
-    monkeypatch.setattr(decision_log, "FILE_BYTES", 8000)
+    monkeypatch.setattr(decision_log, "FILE_BYTES", 16000)
     fork = multiprocessing.get_context("fork")
     writers = [fork.Process(target=write_many, args=(str(tmp_path), n)) for n in range(8)]
     for step in ("start", "join"):

@@ -1,0 +1,79 @@
+"""Confined commands over time. Each script is harmless, and stays among its test's files."""
+
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from conformance.harness.outcomes import fates
+from conformance.harness.replies import bash, call
+from conformance.harness.world import eventually, put
+
+pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+
+FULL = ["--approval-mode", "full"]
+
+
+@pytest.mark.parametrize("name", ["project/.envrc", "home/.netrc", "home/.aws"])
+def test_a_command_is_stopped_when_the_host_replaces_what_was_covered(world, name):
+    world.file(".envrc")
+    put(world.home / ".netrc")
+    world.file("stay.sh", "touch started; sleep 600")
+    world.model.script(bash("sh stay.sh"))
+    client = world.session(*FULL)
+    turn = client.start_prompt()
+    eventually(lambda: world.has("started"))
+    put(world.root / "saved", "new").rename(world.root / name)
+    client.finish(turn)
+    assert f"{name} changed, so the sandbox no longer guards it" in world.model.results[0]
+    assert (world.root / name).read_text() == "new"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_curl_reaches_the_sessions_own_server_unasked_and_never_the_hosts(world):
+    world.file("page", "served")
+    get = "curl -s --retry 50 --retry-delay 1 --retry-connrefused http://127.0.0.1:8000/page"
+    with socket.create_server(("127.0.0.1", 0)) as hosts:
+        client = world.turn(
+            bash(get),
+            call("bash_start", command="python3 -m http.server -b 127.0.0.1 8000"),
+            bash(get),
+            bash(f"curl -s localhost:{hosts.getsockname()[1]}"),
+            bash(f"{get} http://example.invalid/"),
+            flags=FULL,
+        )
+    assert fates(client) == "ask run run refuse ask"
+    assert world.model.results[2] == "served" and "[Exit code 7]" in world.model.results[3]
+
+
+def test_a_cancelled_command_has_a_moment_to_clean_up(world):
+    world.file("stay.sh", "trap 'sleep 0.05; rm lock; exit' TERM; touch lock; sleep 600 & wait")
+    world.model.script(bash("sh stay.sh"))
+    client = world.session(*FULL)
+    turn = client.start_prompt()
+    eventually(lambda: world.has("lock"))
+    client.send(client.cancellation)
+    client.finish(turn)
+    assert not world.has("lock")
+
+
+def test_a_scratch_folder_that_has_gone_is_made_again(world):
+    (temporary := world.root / "temporary").mkdir()
+    world.env["TMPDIR"] = str(temporary)
+    world.file("drop.sh", "rmdir $TMPDIR")
+    world.file("use.sh", "mktemp")
+    client = world.turn(bash("sh drop.sh"), bash("sh use.sh"), "Done.", flags=FULL)
+    shutil.rmtree(next(temporary.iterdir()))
+    world.model.script(bash("sh use.sh"))
+    client.prompt()
+    assert fates(client) == "run run run"
+
+
+def test_a_virtual_environment_in_the_project_needs_no_question(world):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", world.project / ".venv"])
+    world.config(f"sandbox: {{readable: [{sys.base_prefix}], writable: [~/.made]}}")
+    world.file("make.py", "import os; open(os.path.expanduser('~/.made/a'), 'w')")
+    assert fates(world.turn(bash(".venv/bin/python -m make"), flags=FULL)) == "run"
+    assert (world.home / ".made/a").exists()
