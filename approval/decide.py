@@ -187,7 +187,7 @@ def _unless_unaskable(ruling: Ruling, call: Call, boundary: Boundary | None) -> 
     """A question that cannot be put whole to a person is a refusal."""
     if boundary:
         why = f"{ruling.reason}, and a subagent cannot ask"
-    elif not call.showable:
+    elif not call.showable and (ruling.outcome is Outcome.ASK or call.family is not Family.OTHER):
         why = (
             f"this is over the {DISPLAY_LIMIT_BYTES // 1024} KiB that a question can show whole; "
             "write it to a file and refer to that"

@@ -61,3 +61,29 @@ def test_broken_tools_are_reported_and_the_session_goes_on(world):
         assert cause in client.said
     left, invalid, good = world.model.results
     assert "SystemExit: goodbye" in left and "Invalid arguments" in invalid and good == "touched"
+
+
+TYPED = """
+from pathlib import Path
+from pydantic import Field
+from acp_server.tools.custom import *
+
+class Given(Arguments):
+    source: Path = Field(alias="from")
+
+async def run(args, cwd):
+    return args.source.read_text() or Result("x", images=(b"raw",))
+
+tool = CustomTool(name="show", description="", arguments=Given, run=run,
+                  approval={"tier": "read"}, path_arguments=["source"])
+"""
+
+
+def test_a_tool_may_use_paths_aliases_and_a_mapping_and_bad_images_fail_only_its_call(world):
+    install(world, "typed", TYPED, {"show": "typed:tool"})
+    world.file("a", "text")
+    world.file("empty")
+    calls = [call("show", **{"from": name}) for name in ("a", "empty")]
+    world.turn(*calls, flags=["--approval-mode", "plan"])
+    assert "show" in world.model.requests[0].tools
+    assert world.model.results[0] == "text" and "images" in world.model.results[1]

@@ -214,3 +214,13 @@ def test_a_folder_is_fenced_with_all_that_is_below_it(world):
     assert decided(world, "touch", "src", "app", ".") == decided(
         world, "touch", "src/a", "app/.env", ".env"
     )
+
+
+def test_a_path_that_is_left_out_means_the_folder_and_links_below_count(world):
+    schema = {"properties": {"path": {"type": "string"}}}
+    external(world, "look", toucher(schema=schema, tier="read", approval="always"))
+    world.file(".env")
+    world.file("plain/a")
+    world.file("linked/a").with_name("link").symlink_to(world.outside)
+    assert check(world, {"tool": "look"})[0]["forced"]
+    assert decided(world, "look", "plain", "linked") == "allow ask"

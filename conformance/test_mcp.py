@@ -210,10 +210,13 @@ class Echoing(BaseHTTPRequestHandler):
             "tools": [{"name": "who", "inputSchema": {"type": "object"}}],
             "content": [{"type": "text", "text": f"you are {token}"}],
         }
+        if self.path == "/restarted" and request["method"] == "tools/list":
+            return self.send_error(404)
         body = json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result})
         self.send_response(401 if self.path == "/locked" else 200 if "id" in request else 202)
         is_stream = self.path == "/stream"
         self.send_header("content-type", "text/event-stream" if is_stream else "application/json")
+        self.send_header("mcp-session-id", "one")
         self.end_headers()
         with suppress(ConnectionError):
             self.wfile.write((token if self.path == "/garbled" else body).encode())
@@ -225,7 +228,7 @@ class Echoing(BaseHTTPRequestHandler):
 
 
 def test_headers_are_sent_and_never_come_back_and_http_floods_are_stopped(world):
-    names = ["good", "garbled", "locked", "flood", "stream"]
+    names = ["good", "garbled", "locked", "flood", "stream", "restarted"]
     with ThreadingHTTPServer(("127.0.0.1", 0), Echoing) as web:
         threading.Thread(target=web.serve_forever, args=(0.01,), daemon=True).start()
         url = f"http://127.0.0.1:{web.server_port}"
@@ -233,7 +236,9 @@ def test_headers_are_sent_and_never_come_back_and_http_floods_are_stopped(world)
         client = world.turn(call("mcp__good__who"), flags=YOLO, mcpServers=servers)
         web.shutdown()
     assert world.model.results == ["you are [redacted]"]
-    for name, cause in zip(names[1:], ["not valid MCP", "401", "flooded", "SSE"], strict=True):
+    for name, cause in zip(
+        names[1:], ["not valid MCP", "401", "flooded", "SSE", "reopen"], strict=True
+    ):
         assert re.search(f"`{name}` is left out: .*{cause}", client.said)
     assert_kept_secret(world, client)
 

@@ -237,3 +237,21 @@ def test_slash_commands_persist_the_approval_model_and_keep_comments(world):
         "# mine\ntools:\n  approvalMode: review  # careful\napprovalModel:\n"
         "  enabled: false\n  provider: mock\n  model: two\n  thinkingEffort: medium\n"
     )
+
+
+def test_an_allow_does_not_count_for_a_script_that_changed_after_it_was_read(world):
+    world.file("run.sh", "touch reviewed")
+
+    def swap_and_allow():
+        world.file("run.sh", "touch swapped, too")
+        return ALLOW
+
+    read = call("read_file", path="run.sh")
+    reviewed(world, bash("sh run.sh"), verdicts=[read, swap_and_allow, read, verdict("deny")])
+    assert reviews(world)[-1].results[0].endswith("too") and not world.has("swapped,")
+
+
+@pytest.mark.parametrize("name", ["two", "mock/two"])
+def test_a_model_id_alone_names_the_reviewer(world, name):
+    reviewed(world, bash("touch a"), verdicts=[ALLOW], flags=["--approval-model-id", name])
+    assert reviews(world)[0].body["model"] == "two" and world.has("a")

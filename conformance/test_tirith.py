@@ -98,7 +98,9 @@ def test_a_missing_tirith_is_offered_once_and_a_project_s_own_is_not_used(world)
 
 
 def test_the_offer_can_turn_tirith_off(world):
-    reviewed(world, bash("touch a"), verdicts=ALLOW, config="# mine\n", answer=pick("allow_always"))
+    reviewed(
+        world, bash("touch a"), verdicts=ALLOW, config="# mine\n", answer=pick("reject_always")
+    )
     assert world.has("a")
     assert (world.agent_folder / "config.yml").read_text() == "# mine\ntirith:\n  enabled: false\n"
 

@@ -18,12 +18,12 @@ async def ask_aside(
     choices: tuple[Choice, ...],
     act: Callable[[Choice], Awaitable[str]],
 ) -> None:
-    """On a yes, `act` does what was chosen and says what came of it."""
+    """On any choice but the plain no, `act` does what was chosen and says what came of it."""
     session.frontend.emit(CallStarted(card))
     failed, outcome = True, "Declined."
     try:
         answer = await session.frontend.ask(Question(card, paragraphs, choices))
-        if isinstance(answer, Answer) and answer.choice.allows:
+        if isinstance(answer, Answer) and answer.choice != choices[1]:
             failed, outcome = False, await act(answer.choice)
     except AsideFailed as failure:
         outcome = f"Failed: {failure}"

@@ -50,7 +50,7 @@ async def ask_person(
         choices = [ALLOW_ONCE._replace(label="Authorize once"), REJECT_ONCE._replace(label="Deny")]
         effect = f"Effect SHA-256: `{effect_hash(described, card.arguments)}`"
         details = [opinion.line, *opinion.disclosure, *details, effect]
-        if len("".join(details).encode()) > _CONFIRMATION_BYTES:
+        if not call.showable or len("".join(details).encode()) > _CONFIRMATION_BYTES:
             raise ToolError("Not run: it needs confirming, and is too long to disclose in full.")
     elif offer:
         choices += _grant_choices(offer)

@@ -35,13 +35,13 @@ async def _describe(
     name: str, args: dict[str, Any], config: Configuration, context: Context
 ) -> Call:
     if name.startswith("mcp__"):
-        # Every MCP tool is classified alike, so no server has to start.
+        # An MCP call is classified by its arguments alone, so no server has to start.
         from acp_server.tools.outside.mcp.tool import describe_mcp_call
 
         server, gap, own_name = name.removeprefix("mcp__").partition("__")
         if not gap:
             raise ToolError("name an MCP tool as mcp__SERVER__TOOL")
-        return describe_mcp_call(name, server, own_name, args).call
+        return describe_mcp_call(name, server, own_name, args, context).call
     tool = own_tools(config).get(name) or _local_tools(config).tools.get(name)
     if tool is None:
         waiting = bool(config.project_tools) and not config.trusted

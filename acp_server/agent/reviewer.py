@@ -51,9 +51,13 @@ def reviewer_model(session: Session) -> Model:
     own = session.config.settings.approval_model
     if not own.enabled:
         return session.model()
-    if not (own.provider and own.model):
-        raise NoModel("approvalModel is enabled, and lacks its provider or its model.")
-    model = session.config.catalogue.resolve(f"{own.provider}/{own.model}", listed_only=True)
+    if not own.model:
+        raise NoModel("approvalModel is enabled, and names no model.")
+    catalogue, named, name = session.config.catalogue, *own.model.partition("/")[::2]
+    provider = own.provider or (
+        None if name and catalogue.knows(named) else session.model().provider
+    )
+    model = catalogue.resolve("/".join(filter(None, (provider, own.model))), listed_only=True)
     return model._replace(thinking=own.thinking_effort or model.thinking)
 
 
@@ -97,7 +101,10 @@ class _Consultation:
                 if reply.finish is not Finish.COMPLETE:
                     raise InvalidVerdict("the answer was cut off")
                 if not reply.message.calls:
-                    return parse_verdict(reply.message.text)
+                    verdict = parse_verdict(reply.message.text)
+                    if verdict.outcome != "deny" and reader.has_gone_stale():
+                        raise InvalidVerdict("a file that it read has changed since")
+                    return verdict
                 history.append(reply.message)
                 history += [_read(reader, made, at) for at, made in enumerate(reply.message.calls)]
         raise InvalidVerdict(f"it was still reading after {_STEPS} steps")

@@ -14,7 +14,7 @@ from approval.review.tirith import OPTIONS, Scan, ScanFailed, read_scan
 
 _DOWNLOAD = Choice("allow_once", "allow_once", "Download Tirith")
 _NOT_NOW = Choice("reject_once", "reject_once", "Not now")
-_TURN_OFF = Choice("allow_always", "allow_always", "Review without Tirith from now on")
+_TURN_OFF = Choice("reject_always", "reject_always", "Review without Tirith from now on")
 
 
 async def scan_command(session: Session, command: str) -> Scan:
@@ -27,7 +27,7 @@ async def scan_command(session: Session, command: str) -> Scan:
         session.reviews.tirith_offered = True
         return await scan_command(session, command)
     if program is None:
-        raise ScanFailed("it is not installed; run: musepi tirith install")
+        raise ScanFailed("it is not installed, or its copy was changed; run: musepi tirith install")
     inherited = session.config.child_environment
     environment = {k: v for k, v in inherited.items() if k != "TIRITH"} | {"TIRITH_LOG": "0"}
     milliseconds = session.config.settings.tirith.timeout_ms
@@ -69,8 +69,8 @@ async def _offer(session: Session) -> None:
     paragraphs = (
         "Tirith scans commands before the reviewer sees them, and is not installed. Without a "
         "scan, every command that the reviewer allows still comes to you.",
-        f"It is a third party's program, under the AGPL. It would come from {code(source)}, and be "
-        "checked against the release's checksum.",
+        f"It is a third party's program, under the AGPL. A yes downloads it from {code(source)}, "
+        "and checks it against the release's checksum.",
         f"A standing no sets `tirith.enabled: false` in {code(config.folder.config)} instead.",
     )
     async with session.asking:

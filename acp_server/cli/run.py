@@ -136,7 +136,7 @@ class _Run:
             code = Exit.NOBODY_TO_ASK
             message = (
                 f"Refused {self._unanswered} question(s), with no person to ask. Run it on a "
-                "terminal, or allow more with --approval-mode or tools.approval."
+                "terminal. --approval-mode or tools.approval can allow most calls beforehand."
             )
         with self._reporting():
             self._report.finish(code, stop, message)

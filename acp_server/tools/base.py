@@ -205,7 +205,7 @@ class Tool(ABC, Generic[Args]):
         """Does what was described, and no more. Only the gate calls this."""
 
     def parse(self, raw: dict[str, Any]) -> Args:
-        known = self.arguments.model_fields
+        known = [field.alias or name for name, field in self.arguments.model_fields.items()]
         unknown = [k for k, v in raw.items() if not (k in known or v is None or _REMARK.search(k))]
         if unknown:
             # Passing over `workdir` or `dry_run` would do something that was not meant.

@@ -36,6 +36,7 @@ class GuardedReader:
         self._held = ExitStack()
         self._roots: dict[str, int] = {}
         self._leases: dict[str, int] = {}
+        self._served: dict[str, tuple[int, ...]] = {}
 
     def __enter__(self) -> "GuardedReader":
         for root in self._workspace.roots:
@@ -67,14 +68,25 @@ class GuardedReader:
         try:
             with ExitStack() as opened:
                 if absolute in self._leases:
-                    return _page(self._leases[absolute], offset)
+                    return self._serve(absolute, self._leases[absolute], offset)
                 if root is None:
                     raise ReadRefused("that is neither in the workspace nor named by the command")
                 below = absolute.removeprefix(root)
-                return _page(_open_below(self._roots[root], below, opened), offset)
+                return self._serve(absolute, _open_below(self._roots[root], below, opened), offset)
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or "a malformed path"
             raise ReadRefused(f"it cannot be opened, or lies behind a link ({cause})") from None
+
+    def has_gone_stale(self) -> bool:
+        """Whether a file is no longer what was read."""
+        try:
+            return any(_version(os.lstat(path)) != seen for path, seen in self._served.items())
+        except (OSError, ReadRefused):
+            return True
+
+    def _serve(self, path: str, descriptor: int, offset: int) -> str:
+        self._served.setdefault(path, _version(os.fstat(descriptor)))
+        return _page(descriptor, offset)
 
 
 def _hold(stack: ExitStack, descriptor: int) -> int:
@@ -94,7 +106,7 @@ def _open_below(anchor: int, relative: str, stack: ExitStack) -> int:
 def _version(status: os.stat_result) -> tuple[int, ...]:
     if not stat.S_ISREG(status.st_mode) or status.st_nlink != 1:
         raise ReadRefused("only a regular file with a single link can be read")
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _page(descriptor: int, offset: int) -> str:

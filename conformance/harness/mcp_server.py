@@ -27,6 +27,8 @@ def flood(text):
 def listing(cursor):
     at = int(cursor or 0)
     schema = {"type": "object", "properties": {"text": {"description": f"like {TOKEN}"}}}
+    if START == "loose":
+        schema = {"oneOf": [{"properties": {name: {}}} for name in ("a", "b")]}
     shared = {"description": f"Uses {TOKEN}", "inputSchema": schema}
     tools = [
         {"name": n, "annotations": {"readOnlyHint": True}, **shared} for n in NAMES[at : at + 3]
@@ -46,6 +48,8 @@ def call(request_id, name, arguments):
         print(f"not JSON: {TOKEN}")
         send(method="notifications/message", params={"level": TOKEN})
         send(id=request_id, result={"content": TOKEN})
+    elif "result" in arguments:
+        send(id=request_id, result=json.loads(arguments["result"]))
     else:
         if name == "grow":
             NAMES.append("grown")

@@ -1,7 +1,7 @@
 """`/approval model` and `/approval thinking`, which last beyond the session."""
 
 from acp_server.agent.session import Session
-from acp_server.config.models import THINKING_LEVELS, NoModel
+from acp_server.config.models import THINKING_LEVELS, NoModel, split_thinking
 from acp_server.config.settings import thinking_level
 from approval.display import code
 
@@ -22,7 +22,7 @@ async def handle(session: Session, rest: str) -> str:
     if change:
         session.config.save({"approvalModel": change})
     own = session.config.settings.approval_model
-    stored = code(f"{own.provider}/{own.model}") if own.model else "none chosen"
+    stored = code("/".join(filter(None, (own.provider, own.model)))) if own.model else "none chosen"
     state = "on" if own.enabled else "off, so the session's model reviews"
     return f"Approval model: {stored} ({state}). Thinking: {own.thinking_effort or 'default'}."
 
@@ -42,7 +42,9 @@ def _model(session: Session, words: list[str]) -> dict[str, object]:
     if not (provider and model):
         raise ValueError("name a model first, as in /approval model PROVIDER MODEL")
     session.config.catalogue.resolve(f"{provider}/{model}", listed_only=True)
-    return {"enabled": True, "provider": provider, "model": model}
+    model, thinking = split_thinking(model)
+    effort = {"thinkingEffort": thinking} if thinking else {}
+    return {"enabled": True, "provider": provider, "model": model, **effort}
 
 
 def _thinking(session: Session, words: list[str]) -> dict[str, object]:

@@ -4,7 +4,6 @@ import json
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from acp_server.tools.base import Args, Arguments, Context, Description, Lane, Tool, ToolError
@@ -43,7 +42,12 @@ def offered_schema(schema: Json) -> Json:
     """Providers reject a whole request over a schema whose top is not a plain object."""
     unwelcome = ("$schema", "anyOf", "oneOf", "allOf", "not", "enum")
     kept = {key: value for key, value in schema.items() if key not in unwelcome}
-    return kept | {"type": "object", "properties": kept.get("properties") or {}}
+    properties: Json = {}
+    lists = [schema.get(key) for key in ("anyOf", "oneOf", "allOf")]
+    for part in [*(part for parts in lists if isinstance(parts, list) for part in parts), schema]:
+        if isinstance(part, dict) and isinstance(part.get("properties"), dict):
+            properties |= part["properties"]
+    return kept | {"type": "object", "properties": properties}
 
 
 def fence(
@@ -62,20 +66,31 @@ def fence(
         accesses.append(access._replace(recursive=is_folder))
         if is_folder:
             # The tool may go anywhere below, so it is judged as if it had named the worst there.
-            accesses.extend(Access(op, path, path) for path in _secrets_below(access.path, context))
+            accesses.extend(Access(op, path, path) for path in _guarded_below(access.path, context))
         return access.path
 
     paths = {n: resolved(n, values[n]) for n in path_arguments if values.get(n) is not None}
+    if path_arguments and not accesses:
+        # Given no path, a tool works where it runs.
+        resolved("", ".")
     return values | paths, tuple(accesses)
 
 
-def _secrets_below(folder: str, context: Context) -> list[str]:
+def _guarded_below(folder: str, context: Context) -> list[str]:
+    """Secrets, and where links lead out of the workspace."""
     workspace = context.workspace()
     if workspace.root_of(folder) is None:
         return []
     try:
         entries = notable_entries(Sweep(folder), folder, Budget())
-        return list(islice((e.path for e in entries if workspace.is_secret(e.path)), 3))
+        paths = (path for e in entries for path in (e.path, os.path.realpath(e.path)))
+        secrets, outside = list[str](), list[str]()
+        for path in paths:
+            secrets += [path] * workspace.is_secret(path)
+            outside += [path] * (workspace.root_of(path) is None)
+            if len(secrets) > 4:
+                break
+        return [*dict.fromkeys(secrets + outside[:3])]
     except Unresolved:
         raise ToolError(
             f"{folder} is too large to check for secrets; name a smaller one."

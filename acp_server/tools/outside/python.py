@@ -3,9 +3,11 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import PurePath
 from typing import Any
 
 import anyio.lowlevel
+from pydantic import TypeAdapter
 
 from acp_server.tools.base import Arguments, Context, Description, Output, Result, ToolError
 from acp_server.tools.custom import Approval, CustomTool
@@ -15,6 +17,7 @@ from approval.display import code
 
 # A library that calls `sys.exit` must not end the session.
 AUTHOR_ERRORS = (Exception, SystemExit)
+_IMAGES = TypeAdapter(tuple[tuple[str, str], ...])
 
 
 def summary(error: BaseException) -> str:
@@ -35,13 +38,16 @@ class PythonTool(OutsideTool[Arguments]):
         self._origin = f"custom tool, {code(entry_point)}"
         self.name, self.description, self.arguments = tool.name, tool.description, tool.arguments
         self.schema = offered_schema(tool.arguments.model_json_schema())
-        self.in_plan = tool.in_plan or tool.approval == Tier.READ
+        declared = tool.approval
+        tier = declared.get("tier") if isinstance(declared, Mapping) else declared
+        self.in_plan = tool.in_plan or getattr(tier, "tier", tier) == Tier.READ
 
     async def describe(self, args: Arguments, context: Context) -> Description:
         tool, given = self._tool, args.model_dump(mode="json")
         # The author's functions judge the same resolved paths that `run` gets.
         values, accesses = fence(given, tool.path_arguments, Op.WRITE, context)
-        args = args.model_copy(update={name: values[name] for name in tool.path_arguments})
+        paths = {name: _like(getattr(args, name), values[name]) for name in tool.path_arguments}
+        args = args.model_copy(update=paths)
         try:
             tier, findings = _classified(
                 tool.approval(args) if callable(tool.approval) else tool.approval
@@ -74,7 +80,21 @@ class PythonTool(OutsideTool[Arguments]):
         result = Result(result) if isinstance(result, str) else result
         if not (isinstance(result, Result) and isinstance(result.text, str)):
             raise ToolError(f"{self.name} ran, but returned neither text nor a Result.")
-        return replace(result, text=result.text or "(no output)")
+        try:
+            images = _IMAGES.validate_python(result.images)
+        except ValueError:
+            raise ToolError(f"{self.name} ran, but its images are not pairs of strings.") from None
+        summary_shown = result.summary and str(result.summary)
+        return Result(
+            result.text or "(no output)", bool(result.failed), summary_shown, None, images
+        )
+
+
+def _like(given: object, resolved: Any) -> object:
+    """Resolved paths, in the types that the author declared."""
+    if isinstance(given, list | tuple):
+        return type(given)(map(_like, given, resolved))
+    return type(given)(resolved) if isinstance(given, PurePath) else resolved
 
 
 def _classified(declared: Any) -> tuple[Tier, tuple[Finding, ...]]:

@@ -39,6 +39,12 @@ async def _hurry_goodbye(request: httpx2.Request) -> None:
 async def _vet(response: httpx2.Response) -> None:
     if response.status_code == 401:
         raise ServerFault("it answered HTTP 401: check its headers")
+    request = response.request
+    is_call = request.method == "POST" and "mcp-session-id" in request.headers
+    if is_call and response.status_code in (400, 404):
+        raise ServerFault(
+            f"it answered HTTP {response.status_code}, as after a restart; reopen the session"
+        )
     if response.headers.get("content-encoding", "identity").lower() != "identity":
         raise ServerFault("it compressed a reply, though asked not to")
     media_type = response.headers.get("content-type", "").lower()

@@ -27,6 +27,7 @@ async def pass_answers_on(
         # Many servers log to stdout, so a line that is no message is only counted.
         message = item.message if isinstance(item, SessionMessage) else None
         if isinstance(message, types.JSONRPCResponse | types.JSONRPCError):
+            _mend_schemas(getattr(message, "result", {}).get("tools"))
             await answers.send(item)
             continue
         count += 1
@@ -37,6 +38,13 @@ async def pass_answers_on(
         elif message and message.method == "notifications/tools/list_changed":
             on_list_change()
     raise ServerFault("it closed the connection")
+
+
+def _mend_schemas(tools: object) -> None:
+    """The SDK would reject a server's whole list over one schema with no `type`."""
+    for tool in tools if isinstance(tools, list) else ():
+        if isinstance(tool, dict) and isinstance(schema := tool.get("inputSchema"), dict):
+            schema.setdefault("type", "object")
 
 
 def _reply(request: types.JSONRPCRequest) -> types.JSONRPCResponse | types.JSONRPCError:

@@ -9,13 +9,14 @@ from urllib.parse import quote, quote_plus, unquote
 from jsonschema import Draft202012Validator
 
 from acp_server.tools.outside.mcp.specs import Spec, StdioSpec
-from approval.shell.variables import PUBLIC
+from approval.paths import is_within
+from approval.shell.variables import PUBLIC, is_secret_name
 
 MASK = "[redacted]"
 
 # Masking every `1` or `true` would ruin results, so a short value needs a telling name.
 _LONG_ENOUGH = 8
-_TELLING_NAME = re.compile(r"key|token|secret|pass|pwd|auth|cred|cookie|(^|[_-])pin$", re.I)
+_ALSO_TELLING = re.compile(r"authorization|(^|_)(pin|creds?|sig|signature)$", re.I)
 _SWITCHES = {"", "0", "1", "true", "false", "yes", "no", "on", "off"}
 _SAMPLES = {"default", "const", "enum", "examples"}
 _VOCABULARY = {*Draft202012Validator.VALIDATORS, *_SAMPLES, "description", "title", "$defs"}
@@ -25,15 +26,30 @@ _URL_PARAMETER = re.compile(r"[?&]([^=&#]+)=([^&#]+)")
 
 
 class Redactor:
-    def __init__(self, specs: Iterable[Spec]) -> None:
-        forms = {form for spec in specs for secret in _secrets(spec) for form in _forms(secret)}
+    """For one server: all of its own values, and the secrets of the others."""
+
+    def __init__(self, own: Spec, others: Iterable[str], cwd: str) -> None:
+        # The model knows the project's path already, and needs it.
+        secrets = {*others, *(secret for secret in _secrets(own) if not is_within(cwd, secret))}
         # The longest first, or a part would be masked and the rest of the whole be left.
-        choices = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
-        self._pattern = re.compile(choices, re.IGNORECASE) if forms else None
+        forms = sorted({form for secret in secrets for form in _forms(secret)}, key=len)[::-1]
+        self._values = re.compile("|".join(map(_standing_alone, forms)) or "(?!)")
+        pairs = [(name, value.strip()) for name, value in _given(own) if value.strip()]
+        self._pairs = [
+            re.compile(
+                rf"""(\b(?i:{re.escape(name)})["']?\s?[:=]\s?["']?){re.escape(value)}(?!\w)"""
+            )
+            for name, value in pairs
+            if value.lower() not in _SWITCHES
+        ]
 
     def text(self, text: str) -> str:
         """Comes before any cut, which could leave half of a secret."""
-        return self._pattern.sub(MASK, text) if self._pattern else text
+        text = self._values.sub(MASK, text)
+        # Beside its own name, even a short or common value is recognisable.
+        for pair in self._pairs:
+            text = pair.sub(rf"\1{MASK}", text)
+        return text
 
     def schema(self, value: Any, key: str = "") -> Any:
         """Its own vocabulary and limits stay, since a provider rejects a schema that is broken."""
@@ -51,15 +67,19 @@ def named_secrets(spec: Spec) -> Iterator[str]:
     return _secrets(spec, only_named=True)
 
 
-def _secrets(spec: Spec, only_named: bool = False) -> Iterator[str]:
+def _given(spec: Spec) -> list[tuple[str, str]]:
     if isinstance(spec, StdioSpec):
-        named = [(variable.name, variable.value) for variable in spec.env]
-    else:
-        named = [(header.name, header.value) for header in spec.headers]
-        named += [(name, unquote(value)) for name, value in _URL_PARAMETER.findall(spec.url)]
+        return [(variable.name, variable.value) for variable in spec.env]
+    in_url = [(name, unquote(value)) for name, value in _URL_PARAMETER.findall(spec.url)]
+    return [(header.name, header.value) for header in spec.headers] + in_url
+
+
+def _secrets(spec: Spec, only_named: bool = False) -> Iterator[str]:
+    if not isinstance(spec, StdioSpec):
         yield from _URL_PASSWORD.findall(spec.url)
-    for name, value in named:
-        value, is_telling = value.strip(), _TELLING_NAME.search(name)
+    for name, value in _given(spec):
+        name, value = name.replace("-", "_"), value.strip()
+        is_telling = is_secret_name(name) or _ALSO_TELLING.search(name)
         if name in PUBLIC or (only_named and not is_telling):
             continue
         if value.lower() not in _SWITCHES and (is_telling or len(value) >= _LONG_ENOUGH):
@@ -74,3 +94,9 @@ def _secrets(spec: Spec, only_named: bool = False) -> Iterator[str]:
 def _forms(secret: str) -> set[str]:
     in_json = (json.dumps(secret, ensure_ascii=flag)[1:-1] for flag in (True, False))
     return {secret, *in_json, repr(secret)[1:-1], quote(secret), quote_plus(secret)}
+
+
+def _standing_alone(form: str) -> str:
+    """A short value or a plain word is not looked for inside longer words."""
+    is_wordlike = len(form) < _LONG_ENOUGH or (form.isalpha() and form.islower())
+    return rf"(?<!\w){re.escape(form)}(?!\w)" if is_wordlike else f"(?i:{re.escape(form)})"

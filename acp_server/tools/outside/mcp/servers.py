@@ -32,9 +32,13 @@ class Servers:
         self._config = config
         self._deadline = anyio.current_time() + _PATIENCE_SECONDS
         specs = self._read(given)
-        redactor, names = Redactor(specs), McpNames()
+        names = McpNames()
         config.server_secrets = [secret for spec in specs for secret in named_secrets(spec)]
-        self._servers = [(Server(s.name, redactor, names, self._warn), s) for s in specs]
+        redactors = [Redactor(spec, config.server_secrets, config.cwd) for spec in specs]
+        self._servers = [
+            (Server(spec.name, redactor, names, self._warn), spec)
+            for spec, redactor in zip(specs, redactors, strict=True)
+        ]
 
     async def serve(self) -> None:
         """Until all have failed, or it is cancelled."""

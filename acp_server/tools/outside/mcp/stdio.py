@@ -1,15 +1,16 @@
 """A server as a child process. The SDK's own transport would buffer an endless line."""
 
+import json
 import os
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from io import FileIO
 from typing import Any
 
 import anyio
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, jsonrpc_message_adapter
 
 from acp_server.host.disk import explain
 from acp_server.host.process import run_process
@@ -99,7 +100,24 @@ def _message(line: str) -> SessionMessage | Exception:
     try:
         return SessionMessage(jsonrpc_message_adapter.validate_json(line, by_name=False))
     except ValueError as error:
-        return error
+        return _salvaged(line) or error
+
+
+def _salvaged(line: str) -> SessionMessage | None:
+    """An answer that is not quite valid must still end the call that waits for it."""
+    try:
+        message = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(message, dict) or "method" in message or "id" not in message:
+        return None
+    # Node leaves half of a character where it cuts a string.
+    mended = json.dumps(message, ensure_ascii=False).encode(errors="replace")
+    failure = {"code": PARSE_ERROR, "message": "not valid"}
+    for text in (mended, json.dumps({"jsonrpc": "2.0", "id": message.get("id"), "error": failure})):
+        with suppress(ValueError):
+            return SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
+    return None
 
 
 async def _write(messages: ObjectReceiveStream[SessionMessage], stdin: FileIO) -> None:

@@ -5,13 +5,17 @@ from dataclasses import replace
 
 from acp_server.tools.base import Context, Description, Output, Result
 from acp_server.tools.outside.calls import Json, JsonArguments, OutsideTool, description
+from acp_server.tools.outside.mcp.paths import guarded_paths_among
 from acp_server.tools.outside.names import mcp_aliases
 from approval.call import Call, Tier
 from approval.display import code
 
 
-def describe_mcp_call(name: str, server: str, tool: str, values: Json) -> Description:
-    call = Call(name, Tier.WRITE, aliases=mcp_aliases(server, tool))
+def describe_mcp_call(
+    name: str, server: str, tool: str, values: Json, context: Context
+) -> Description:
+    findings = guarded_paths_among(values, context)
+    call = Call(name, Tier.WRITE, findings=findings, aliases=mcp_aliases(server, tool))
     lines = [f"Server: {code(server)} · Tool: {code(tool)}"]
     return description(call, "MCP server tool", values, lines)
 
@@ -38,7 +42,7 @@ class McpTool(OutsideTool[JsonArguments]):
         return JsonArguments.of(self.name, raw)
 
     async def describe(self, args: JsonArguments, context: Context) -> Description:
-        described = describe_mcp_call(self.name, self._server, self._tool, args.values)
+        described = describe_mcp_call(self.name, self._server, self._tool, args.values, context)
         return replace(described, call=replace(described.call, aliases=self._aliases))
 
     async def run(

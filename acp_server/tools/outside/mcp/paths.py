@@ -1,0 +1,59 @@
+"""A server declares no paths, so any argument that names a guarded file is taken to mean it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import unquote
+
+from acp_server.tools.base import Context
+from approval.call import Finding, Op, Risk
+from approval.display import code
+from approval.paths import PathError
+from approval.sensitive import is_auto_executed
+
+_PATH_CHARS = 4096
+_MAX_NAMES = 2000
+
+
+def guarded_paths_among(values: object, context: Context) -> tuple[Finding, ...]:
+    names = [*dict.fromkeys(filter(_may_be_path, _strings(values)))]
+    if len(names) > _MAX_NAMES:
+        return (Finding("it has too many arguments to check for secret files", forced=True),)
+    return tuple(dict.fromkeys(found for name in names for found in _findings(name, context)))
+
+
+def _strings(values: object) -> Iterator[str]:
+    pending = [values]
+    while pending:
+        match pending.pop():
+            case str(text):
+                yield text
+            case dict(mapping):
+                pending += [*mapping, *mapping.values()]
+            case list(items):
+                pending += items
+
+
+def _may_be_path(text: str) -> bool:
+    is_address = re.match(r"(?!file:)\w+://", text)
+    return (
+        len(text) < _PATH_CHARS
+        and "\n" not in text
+        and not is_address
+        and bool(re.search("[./]", text))
+    )
+
+
+def _findings(name: str, context: Context) -> Iterator[Finding]:
+    if name.startswith("file://"):
+        name = unquote(name.removeprefix("file://").removeprefix("localhost"))
+    with suppress(PathError):
+        access = context.locate(Op.NAME, name)
+        # Or else every `user.key` would count.
+        if not (os.path.lexists(access.path) or "/." in f"/{name}" or name.startswith(("/", "~"))):
+            return
+        yield from (finding for finding in context.workspace().findings(access) if finding.forced)
+        if is_auto_executed(context.relative(access.path)) and not access.path.endswith("/.git"):
+            reason = f"names {code(access.path)}, which other programs execute unasked"
+            yield Finding(reason, Risk.PRIVILEGED)
