@@ -74,3 +74,33 @@ def test_a_first_prompt_that_overflows_does_not_end_the_session(world):
     with pytest.raises(RpcFailure):
         client.prompt("Far too long")
     assert client.prompt("Short") == "end_turn" and "Far too long" not in last_sent(world)
+
+
+def test_a_prompt_that_fills_the_window_alone_is_not_summarised_at_every_step(world):
+    world.model.script(*[call("list")] * 4)
+    world.model.script("The gist.", when=SUMMARISING)
+    world.session().prompt("word " * 63_000)
+    assert sum(SUMMARISING in request.opening for request in world.model.requests) == 1
+
+
+def test_work_goes_on_in_the_room_that_is_left_when_a_summary_is_cut_off(world):
+    world.model.script(Say("The user", cut_off=True), when=SUMMARISING)
+    client = world.turn(costing(110_000))
+    assert client.prompt("Second") == "end_turn" and "no whole summary" in client.said
+    assert "Early words." in last_sent(world)
+
+
+def test_write_needs_a_whole_reading_that_the_model_still_has(world):
+    world.file("short", "kept")
+    world.file("long", "x" * 6000)
+    reads = [call("read", path=name) for name in ("short", "long")]
+    client = world.turn(reads, call("write", path="long", content=""), "Done.", flags=["--yolo"])
+    client.prompt("/compact")
+    world.model.script(
+        call("write", path="short", content=""),
+        call("read", path="long", limit=1),
+        call("write", path="long", content="new"),
+    )
+    client.prompt()
+    assert [card["status"] for card in client.cards[2:4]] == ["failed"] * 2
+    assert (world.text("short"), world.text("long")) == ("kept", "new")

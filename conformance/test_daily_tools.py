@@ -78,9 +78,8 @@ def sites():
                 *(("location", moved) if moved else ("content-type", "text/html; charset=latin-1"))
             )
             self.end_headers()
-            self.wfile.write(
-                bytes(4 * 2**20 + 1) if self.path == "/huge" else page.encode("latin-1")
-            )
+            bodies = {"/huge": bytes(4 * 2**20 + 1), "/long": b"a" * 30_720 + b"the rest"}
+            self.wfile.write(bodies.get(self.path, page.encode("latin-1")))
 
         def log_message(self, *_):
             pass
@@ -109,6 +108,23 @@ def test_fetch_is_bounded_and_another_host_is_a_new_question(world, sites):
     assert "Authority: Network" in text_of(client.questions[0]) and all(
         host == 0 for host, _ in hits
     )
+
+
+def test_a_long_page_and_a_long_skill_come_in_parts(world, sites):
+    header = "---\nname: big\nargument-hint: [a] [b]\ndescription: >\n  Long\n  one\n---\n"
+    world.file(".claude/skills/a/SKILL.md", header + "".join(f"{n}\n" for n in range(8, 9000)))
+    url = f"{sites[0][0]}/long"
+    calls = [
+        call("fetch", url=url),
+        call("fetch", url=url, offset=30_720),
+        call("skill", name="big"),
+    ]
+    world.turn(*calls, flags=["--yolo"])
+    start, rest, skill = world.model.results
+    assert start.endswith("Go on with offset 30720.]") and rest == "the rest"
+    *_, last_line, advice = skill.split("\n")
+    assert advice.endswith(f"offset {int(last_line) + 1}.]") and "left out" not in skill
+    assert "big: Long one" in world.model.requests[0].system
 
 
 def test_skills_are_listed_loaded_and_readable(world):

@@ -137,3 +137,32 @@ def test_undo_goes_through_the_editor_and_spares_unsaved_work(world):
     editor.client.prompt("/undo")
     assert editor.buffers == {"a": "one\n", "b": "1\nunsaved"}
     assert [file.read_bytes() for file in files] == [b"one\r\n", b"1\n"]
+
+
+def test_a_stale_buffer_does_not_overwrite_a_folder_that_a_command_swapped(world):
+    world.file("d/a", "old x")
+    world.file("e/a", "new x")
+    editor = Editor(world)
+    editor.buffers["a"] = "old x"
+    run(world, editor, bash("sleep 0.05; mv d f && mv e d"), edit("d/a", "x", "y"))
+    assert world.text("d/a").startswith("new")
+
+
+def test_a_stale_buffer_does_not_overwrite_what_a_command_wrote_before_a_restart(world):
+    world.file("a", "one\n")
+    first = world.turn(bash("echo two >> a"), "Done.", flags=["--yolo"])
+    first.close()
+    editor = Editor(world)
+    editor.buffers["a"] = "one\n"
+    editor.client.reopen(first.session_id, world.project)
+    run(world, editor, edit("a", "one", "1"))
+    assert "two" in world.text("a")
+
+
+def test_undo_empties_a_new_file_that_the_editor_has_not_saved(world):
+    editor = Editor(world)
+    keep = lambda request: editor.buffers.update(n=request["params"]["content"]) or {}  # noqa: E731
+    editor.client.handlers["fs/write_text_file"] = keep
+    run(world, editor, call("write", path="n", content="new"))
+    editor.client.prompt("/undo")
+    assert editor.buffers["n"] == ""

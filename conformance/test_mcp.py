@@ -211,7 +211,8 @@ class Echoing(BaseHTTPRequestHandler):
             "content": [{"type": "text", "text": f"you are {token}"}],
         }
         if self.path == "/restarted" and request["method"] == "tools/list":
-            return self.send_error(404)
+            self.send_error(404)
+            return
         body = json.dumps({"jsonrpc": "2.0", "id": request.get("id"), "result": result})
         self.send_response(401 if self.path == "/locked" else 200 if "id" in request else 202)
         is_stream = self.path == "/stream"

@@ -252,3 +252,34 @@ def test_a_rejected_image_does_not_fail_later_turns(world):
         client.prompt([{"type": "image", "mimeType": "image/png", "data": "AAAA"}])
     client.prompt()
     assert "AAAA" not in json.dumps(world.model.requests[-1].body) and "dropped" in client.said
+
+
+def test_an_unrelated_refusal_leaves_an_accepted_image_and_the_session_has_a_title(world):
+    world.model.script("Seen.", failure(400, "Your credit balance is too low"))
+    client = world.session()
+    client.prompt([{"type": "image", "mimeType": "image/png", "data": "AAAA" * 10_000}])
+    with pytest.raises(RpcFailure):
+        client.prompt()
+    client.prompt()
+    assert "AAAA" in json.dumps(world.model.requests[-1].body)
+    assert client.request("session/list")["sessions"][0]["title"] == "An attachment"
+
+
+@pytest.mark.parametrize(
+    ("event", "cause"),
+    [
+        ('error: {"code": 400, "message": "unseen"}\n\n', "no reply"),
+        ('event: error\ndata: {"message": "it broke"}\n\n', "it broke"),
+        ({"object": "error", "message": "it broke"}, "it broke"),
+    ],
+)
+def test_an_error_under_http_200_is_never_a_success(world, event, cause):
+    world.model.script(Raw([event, DONE]))
+    done = world.cli("run", "Go")
+    assert done.returncode == 2 and cause in done.stderr
+
+
+def test_the_picker_keeps_a_model_that_is_not_listed(world):
+    client = world.session("--model", "mock/unlisted")
+    params = {"sessionId": client.session_id, "configId": "model", "value": "mock/two"}
+    assert "mock/unlisted" in json.dumps(client.request("session/set_config_option", **params))

@@ -50,3 +50,24 @@ def test_terminal_auth_is_offered_only_in_the_form_that_the_client_has(world):
     assert (terminal["type"], terminal["args"]) == ("terminal", ["setup"]) and "type" not in agent
     zeds, _ = methods({"_meta": {"terminal-auth": True}})
     assert "type" not in zeds and zeds["_meta"]["terminal-auth"]["command"] == MUSEPI
+
+
+def test_a_key_never_follows_a_name_to_another_host(world, models):
+    world.env["OPENAI_API_KEY"] = "sk-from-the-environment"
+    old = "{baseUrl: 'http://old.invalid', apiKey: sk-old-host, headers: {x-key: sk-old-host}}"
+    models.write_text(f"providers: {{openai: {old}}}")
+    answers = f"other\nopenai\n{world.model.url}/v1\n\n{{}}\nbig\n"
+    assert world.cli("setup", stdin=answers.format("")).returncode == 0
+    assert "sk-" not in str(world.model.requests[0].headers) + models.read_text()
+    world.cli("setup", stdin=answers.format(KEY))
+    assert world.model.requests[1].headers["authorization"] == f"Bearer {KEY}"
+
+
+def test_a_corrected_key_reaches_an_open_session(world):
+    world.model.script(failure(401, "invalid key"))
+    client = world.session()
+    with pytest.raises(RpcFailure, match="key"):
+        client.prompt()
+    world.cli("setup", stdin=f"other\nmock\n{world.model.url}/v1\n\nsk-corrected\none\n")
+    client.prompt()
+    assert world.model.requests[-1].headers["authorization"] == "Bearer sk-corrected"

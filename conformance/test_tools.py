@@ -39,7 +39,7 @@ def test_read_pages_and_says_what_it_cannot_show(world):
     )
     assert window == "7\tline 7\n8\tline 8\n[Lines 7 to 8 of 50000. Go on with offset 9.]"
     assert page.startswith("1\tline 1\n") and "Go on with" in page and len(page) < 32 * 1024
-    assert wide.startswith("1\tax") and wide.endswith("xz") and len(wide) < 3000
+    assert wide.startswith("1\tax") and "xz\n[To see more" in wide and len(wide) < 3000
     causes = ["UTF-16", "16 MiB", "not a regular file", "a folder", "does not exist"]
     assert [cause in text for cause, text in zip(causes, failures, strict=True)] == [True] * 5
 

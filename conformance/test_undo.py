@@ -58,3 +58,28 @@ def test_undo_leaves_what_has_changed_since(world):
     assert client.said.count("has changed since") == 2
     client.close()
     assert not os.listdir(world.agent_folder / "undo")
+
+
+def test_a_change_that_fails_leaves_the_earlier_turn_undoable(world):
+    world.file("notes", "precious")
+    world.file("file")
+    client = world.turn(call("delete", path="notes"), "Done.", flags=["--yolo"])
+    world.model.script(
+        call("move", source="file", destination="new/"),
+        call("write", path="file/below", content=""),
+    )
+    client.prompt()
+    client.prompt("/undo")
+    assert world.text("notes") == "precious" and not world.has("new")
+
+
+def test_a_file_that_a_command_changed_between_two_edits_is_left_whole(world):
+    world.file("a", "one\ntwo\n")
+    world.file("d/x", "one")
+    calls = [edit("a", "one", "1"), bash("echo three >> a"), edit("a", "two", "2")]
+    calls += [call("move", source="d", destination="e"), edit("e/x", "one", "1")]
+    client = world.turn(*calls, call("write", path="new", content=""), flags=["--yolo"])
+    world.file("e/x", "mine")
+    client.prompt("/undo")
+    assert (world.text("a"), world.text("e/x")) == ("1\n2\nthree\n", "mine")
+    assert f"Removed `{world.project}/new`" in client.said and "Restored" not in client.said

@@ -133,8 +133,9 @@ class RootAgent(_Agent):
         self.equipment.skills, left_out = find_skills(config.folder, config.cwd, workspace)
         self._base_prompt, warnings = instructions.system_prompt(config, self.equipment.skills)
         session.warn_once(warnings + left_out)
-        if typed := "\n".join(part.text for part in parts if isinstance(part, Typed)):
-            session.entitle(typed)
+        typed = "\n".join(part.text for part in parts if isinstance(part, Typed))
+        session.entitle(typed or "An attachment")
+        if typed:
             session.hear(typed)
         stop = await self.loop.run(UserMessage(parts), session.model, self._system)
         if stop is Stop.MAX_TURN_REQUESTS:

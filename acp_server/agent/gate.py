@@ -82,6 +82,9 @@ class Gate:
         self._subagent = session.new_call_id().replace("call", "subagent") if boundary else None
         self.refusals: list[str] = []
 
+    def forget_what_was_read(self) -> None:
+        self._context.seen.clear()
+
     async def handle(
         self,
         call: ToolCall,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import takewhile
 
 from acp_server.agent import records
 from acp_server.host.journal import Record
@@ -28,6 +29,7 @@ class History:
         self.summary: str | None = None
         # The provider's last count, and an estimate for what has come since.
         self.tokens = 0
+        self.tokens_when_compacted = 0
         self._awaited: dict[str, ToolResult | None] = {}
 
     def add(self, message: Message, *, aside: bool = False) -> None:
@@ -51,9 +53,15 @@ class History:
 
     def start_over(self, summary: str, messages: Iterable[Message]) -> None:
         self.summary, self.messages = summary, list(messages)
-        self.tokens = sum(map(_estimate, self.messages))
+        self.tokens = self.tokens_when_compacted = sum(map(_estimate, self.messages))
         kept = [*map(records.from_message, self.messages)]
         self.keep({"is": "compacted", "summary": summary, "messages": kept})
+
+    @property
+    def has_untried_images(self) -> bool:
+        """Some have come since the model last answered."""
+        latest = takewhile(lambda m: not isinstance(m, AssistantMessage), reversed(self.messages))
+        return any(_without_images(message) != message for message in latest)
 
     def drop_images(self) -> bool:
         """If one of them made a request fail, it would fail every later one too."""

@@ -26,6 +26,7 @@ from acp_server.providers.conversation import (
 )
 from acp_server.providers.errors import ProviderError
 from acp_server.tools.base import Lane, Result
+from approval.display import code
 from approval.modes import Mode
 
 _CALLS_AT_ONCE = 16
@@ -64,19 +65,29 @@ class Loop:
 
     async def compact(self, model: Model, pending: UserMessage | None, focus: str = "") -> None:
         await compaction.compact(self._session, self.history, model, pending, focus)
+        self._gate.forget_what_was_read()
         self._emit(WindowUsed(self.history.tokens, compaction.window_of(model)))
 
     async def _reply_within_window(self, prompt: UserMessage, model: Model, system: str) -> Reply:
         history = self.history
-        if not compaction.is_nearly_full(history, model):
+        if compaction.is_nearly_full(history, model):
             try:
-                return await self._ask_model(model, system)
-            except ProviderError as error:
-                if not (error.is_overflow and compaction.can_compact(history)):
-                    raise
+                await self._make_room(model, prompt)
+            except compaction.NoSummary as failure:
+                # There is still room, so the work can go on.
+                history.tokens_when_compacted = history.tokens
+                self._emit(Notice(f"{code(str(failure))}."))
+        try:
+            return await self._ask_model(model, system)
+        except ProviderError as error:
+            if not (error.is_overflow and compaction.can_compact(history)):
+                raise
+        await self._make_room(model, prompt)
+        return await self._ask_model(model, system)
+
+    async def _make_room(self, model: Model, prompt: UserMessage) -> None:
         self._emit(Notice("Summarising the conversation, to make room in the model's window."))
         await self.compact(model, prompt)
-        return await self._ask_model(model, system)
 
     async def _ask_model(self, model: Model, system: str) -> Reply:
         session, history = self._session, self.history
@@ -92,9 +103,8 @@ class Loop:
             )
         except BaseException as error:
             relay.flush()
-            is_rejection = isinstance(error, ProviderError) and error.rejects_content
-            if is_rejection and history.drop_images():
-                self._emit(Notice("An image was dropped from the conversation."))
+            if isinstance(error, ProviderError):
+                self._learn_from(error)
             # The user has read this much, so the model should know that it said it.
             if said := "".join(relay.said).strip():
                 history.add(AssistantMessage(said))
@@ -106,6 +116,12 @@ class Loop:
         history.tokens = reply.usage.input + reply.usage.output or history.tokens
         self._emit(WindowUsed(history.tokens, compaction.window_of(model)))
         return reply
+
+    def _learn_from(self, error: ProviderError) -> None:
+        self._session.key_was_refused |= error.status in (401, 403)
+        is_suspect = error.rejects_content and self.history.has_untried_images
+        if (error.blames_images or is_suspect) and self.history.drop_images():
+            self._emit(Notice("An image was dropped from the conversation."))
 
     async def _run_calls(self, calls: Sequence[ToolCall]) -> None:
         async def run(call: ToolCall, slots: anyio.Semaphore) -> None:

@@ -21,6 +21,8 @@ _INTERRUPTED = (
 
 def restore(session: Session, stored: list[Record]) -> list[Event]:
     """Returns what the person saw, to be shown again."""
+    if any(record.get("is") == "call" and record.get("kind") != "read" for record in stored):
+        session.files.unseen.commands_ran_until(session.frontend.journal.last_written)
     try:
         session.history = _history(stored)
         for record in stored:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import anyio
@@ -51,6 +52,9 @@ class Session:
         self.usage = Usage()
         self.reviews = ReviewLedger()
         self.trust_declined = False
+        self.key_was_refused = False
+        # The picker keeps offering these, whether or not models.yml lists them.
+        self.earlier_models: set[str] = set()
         # Held while a question is open, and while a file is being changed.
         self.asking = anyio.Lock(fast_acquire=True)
         self.editing = anyio.Lock(fast_acquire=True)
@@ -100,6 +104,8 @@ class Session:
         self.config.pick(MODE, mode)
 
     def set_model(self, name: str, thinking: Thinking | None) -> None:
+        if before := self.chosen_model():
+            self.earlier_models.add(before[0])
         self.config.pick(MODEL, f"{name}:{thinking}" if thinking else name)
 
     def settings_changed(self) -> None:
@@ -137,12 +143,13 @@ class Session:
 
     def find_model(self) -> Model:
         """Looks at the files again before giving up, since the user may just have set one up."""
-        try:
-            return self.model()
-        except NoModel:
-            self.config.reload_models()
-            self.settings_changed()
-            return self.model()
+        if not self.key_was_refused:
+            with suppress(NoModel):
+                return self.model()
+        self.config.reload_models()
+        self.key_was_refused = False
+        self.settings_changed()
+        return self.model()
 
     def warn_once(self, warnings: Iterable[str]) -> None:
         for warning in warnings:

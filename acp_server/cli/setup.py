@@ -36,6 +36,11 @@ def main(args: Namespace) -> Exit:
     folder = AgentFolder.locate()
     provider, entry = _provider()
     known = WELL_KNOWN.get(provider)
+    if "baseUrl" in entry:
+        # It is whatever was just typed, and what was meant for the name's old host stays behind.
+        known = None
+        if entry["baseUrl"] != Catalogue(folder.models).address_of(provider):
+            entry |= {"headers": None, "models": None}
     if known is None or known.key_variables:
         variable = next(
             (v for v in (known.key_variables if known else ()) if os.environ.get(v)), ""
@@ -43,7 +48,9 @@ def main(args: Namespace) -> Exit:
         hint = f" (Enter takes ${variable})" if variable else "" if known else " (Enter for none)"
         # An editor started from a desktop would not have the variable, so its value is stored.
         if key := _ask(f"API key{hint}", hidden=True) or os.environ.get(variable, "").strip():
-            entry["apiKey"] = key
+            entry |= {"apiKey": key, "auth": None}
+        elif known is None:
+            entry |= {"apiKey": None, "auth": "none"}
     model_id = _ask("Model", known.default_model if known else None)
     if not model_id:
         raise UsageError("no model was named, so nothing was stored")
@@ -66,7 +73,7 @@ def main(args: Namespace) -> Exit:
     return Exit.DONE
 
 
-def _provider() -> tuple[str, dict[str, str]]:
+def _provider() -> tuple[str, dict[str, str | None]]:
     names = [*(name for name in WELL_KNOWN if name != "google"), _OTHER]
     numbered = {str(number): name for number, name in enumerate(names, 1)}
     print("\n".join(f"  {number}. {name}" for number, name in numbered.items()))
@@ -76,13 +83,10 @@ def _provider() -> tuple[str, dict[str, str]]:
     if name != _OTHER:
         return name, {}
     name = _ask("A name for it", "custom").replace("/", "-")
-    entry = {
-        "baseUrl": _ask("Base URL, as in https://host/v1"),
-        "api": _ask("API", "openai-completions"),
-    }
-    if entry["api"].lower() not in get_args(Api):
+    address, api = _ask("Base URL, as in https://host/v1"), _ask("API", "openai-completions")
+    if api.lower() not in get_args(Api):
         raise UsageError(f"the API must be one of {', '.join(get_args(Api))}")
-    return name, entry
+    return name, {"baseUrl": address.rstrip("/"), "api": api}
 
 
 def _ask(question: str, default: str | None = None, *, hidden: bool = False) -> str:

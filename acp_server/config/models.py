@@ -121,12 +121,14 @@ def looks_like_variable(value: str) -> bool:
 
 
 class Catalogue:
-    def __init__(self, path: str, on_trial: dict[str, dict[str, str]] | None = None) -> None:
-        """`on_trial` holds changes to providers that are not stored yet."""
+    def __init__(self, path: str, on_trial: dict[str, dict[str, str | None]] | None = None) -> None:
+        """`on_trial` holds changes to providers that are not stored yet. None removes a key."""
         self._path = path
         self._document = load_document(path) or Document(path)
         for name, change in (on_trial or {}).items():
-            self._document.values.setdefault("providers", {}).setdefault(name, {}).update(change)
+            providers = self._document.values.setdefault("providers", {})
+            changed = providers.get(name, {}) | change
+            providers[name] = {key: value for key, value in changed.items() if value is not None}
         self._providers = self._document.validate(ModelsFile).providers
         for name, provider in self._providers.items():
             if provider.models and not provider.base_url and name.lower() not in WELL_KNOWN:
@@ -146,6 +148,9 @@ class Catalogue:
                 choice = f"{name}/{known.default_model}"
                 listed.setdefault(choice, choice)
         return listed
+
+    def address_of(self, provider: str) -> str | None:
+        return self._providers[provider].base_url if provider in self._providers else None
 
     def knows(self, provider: str) -> bool:
         return provider.lower() in (*map(str.lower, self._providers), *WELL_KNOWN)

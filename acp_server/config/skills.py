@@ -21,6 +21,7 @@ _HOLDERS = (".musepi", ".agents", ".claude")
 _FILE_BYTES = 256 * 1024
 _DESCRIPTION_CHARS = 400
 _MAX_SKILLS = 200
+_OUR_KEYS = re.compile(r"^(?:name|description) *:.*\n(?:(?:[ \t].*)?\n)*", re.MULTILINE)
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)", re.DOTALL)
 
 
@@ -76,10 +77,9 @@ def _files(folders: list[str]) -> Iterator[str]:
 def _skill(file: str, data: bytes) -> Skill:
     content = text.normalised(text.decode(data))
     front = _FRONT_MATTER.match(content)
-    # People write a colon in a description without quoting it, and other agents accept that.
-    header = (
-        re.sub(r"(?m)^description: (?=\w.*: )", "description: >-\n  ", front[1]) if front else ""
-    )
+    # Other agents accept headers that are not quite YAML, such as an unquoted colon.
+    header = "".join(_OUR_KEYS.findall(front[1])) if front else ""
+    header = re.sub(r"(?m)^description: (?=\w.*: )", "description: >-\n  ", header)
     fields = parse_document("its header", header.encode(), dotted_keys=False).values
     name = str(fields.get("name") or os.path.basename(os.path.dirname(file)))
     description = str(fields.get("description") or content[front.end() if front else 0 :])

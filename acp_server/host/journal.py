@@ -38,6 +38,10 @@ class Journal:
             os.close(self._descriptor)
             raise
 
+    @property
+    def last_written(self) -> float:
+        return os.fstat(self._descriptor).st_mtime
+
     def hold(self) -> None:
         """Raises StoreError if the file is no longer as this process left it."""
         if self._released_at_size is not None:

@@ -6,11 +6,13 @@ import shutil
 from contextlib import suppress
 from typing import NamedTuple
 
+import anyio
 from anyio.to_thread import run_sync
 
 from acp_server.host import text
 from acp_server.host.disk import explain, replace_file
 from acp_server.host.files import EditorError, Files, Snapshot, fingerprint
+from approval.paths import is_within
 
 # What is deleted may have to be copied to another disk, to be kept.
 _KEPT_BYTES = 256 * 1024 * 1024
@@ -38,86 +40,111 @@ class _Moved(NamedTuple):
     made_folders: list[str]
 
 
+class TakenBack(NamedTuple):
+    restored: list[str]
+    removed: list[str]
+    # Each with the reason. A path can be here and above, if only its latest change was undone.
+    refused: dict[str, str]
+
+
 class Undo:
     def __init__(self, keeping: str, files: Files) -> None:
         self._keeping = keeping
-        # Another process may take the session over, and keep its own beside this.
-        self._own = os.path.join(keeping, os.urandom(8).hex())
         self._files = files
-        self._is_earlier = True
         self._steps: list[_Written | _Moved] = []
+        # Where `_steps` keeps what was deleted, and where this turn does. Another process may
+        # take the session over, and keep its own beside these.
+        self._kept_in = self._turns_folder = ""
+        self.begin_turn()
 
     def begin_turn(self) -> None:
-        """The last changes stay undoable until this turn makes one of its own."""
-        self._is_earlier = True
+        """The last changes stay undoable until this turn has made one of its own."""
+        self._turns_folder = os.path.join(self._keeping, os.urandom(8).hex())
 
     async def save(self, before: Snapshot, after: str) -> None:
-        await self._drop_earlier()
         made = _missing_folders(before.path)
         await self._files.save(before, after)
-        self._steps.append(_Written(before, after, _digest(before.path), made))
+        await self._note(_Written(before, after, _digest(before.path), made))
 
     async def move(self, source: str, destination: str) -> None:
-        await self._drop_earlier()
-        await run_sync(self._move, source, destination)
+        step = await run_sync(_move, source, destination)
         self._files.moved(source, destination)
+        await self._note(step)
 
     async def delete(self, path: str) -> None:
-        await self._drop_earlier()
-        await run_sync(self._delete, path)
+        step = await run_sync(self._delete, path)
         self._files.moved(path, None)
+        await self._note(step)
 
     async def aclose(self) -> None:
-        if os.path.exists(self._own):
-            await run_sync(shutil.rmtree, self._own, True)
+        for folder in filter(os.path.exists, {self._kept_in, self._turns_folder}):
+            await run_sync(shutil.rmtree, folder, True)
             with suppress(OSError):
                 os.rmdir(self._keeping)
 
-    async def take_back(self) -> tuple[list[str], dict[str, str]]:
-        """The paths that were restored, and those that were not, each with the reason."""
-        restored, refused, remaining = [], dict[str, str](), []
+    async def take_back(self) -> TakenBack:
+        done, refused, remaining = [], self._changed_between_edits(), []
         for step in reversed(self._steps):
             path = step.before.path if isinstance(step, _Written) else step.source
             try:
                 if path in refused or os.path.realpath(folder := os.path.dirname(path)) != folder:
                     raise _Refused("it has changed since")
-                await (self._unwrite(step) if isinstance(step, _Written) else self._unmove(step))
+                if isinstance(step, _Written):
+                    await self._unwrite(step)
+                else:
+                    await self._unmove(step, refused)
             except (_Refused, EditorError, text.TextError, OSError) as error:
                 refused.setdefault(
                     path, explain(error) if isinstance(error, OSError) else str(error)
                 )
                 remaining.append(step)
                 continue
-            restored.append(path)
+            done.append((path, isinstance(step, _Written) and step.before.text is None))
             with suppress(OSError):
                 for folder in step.made_folders:
                     os.rmdir(folder)
-        self._steps = remaining[::-1]
-        return [path for path in dict.fromkeys(restored) if path not in refused], refused
+        self._steps, was_new = remaining[::-1], dict(done)
+        restored = [path for path in was_new if not was_new[path]]
+        return TakenBack(restored, [path for path in was_new if was_new[path]], refused)
 
-    async def _drop_earlier(self) -> None:
-        if self._is_earlier:
-            self._steps = []
-            if os.path.exists(self._keeping):
-                await run_sync(shutil.rmtree, self._keeping, True)
-            self._is_earlier = False
+    def _changed_between_edits(self) -> dict[str, str]:
+        """Taking only the later edits back would leave a file in a state that nobody chose."""
+        changed, left = {}, dict[str, str | None]()
+        for step in self._steps:
+            if isinstance(step, _Moved):
+                moved = (step.source, step.now_at or step.source)
+                left = {p: d for p, d in left.items() if not any(is_within(p, m) for m in moved)}
+                continue
+            path, data = step.before.path, step.before.on_disk
+            found = None if data is None else hashlib.sha256(data).hexdigest()
+            if left.get(path, found) != found:
+                changed[path] = "something else changed it between two edits"
+            left[path] = step.left
+        return changed
 
-    def _move(self, source: str, destination: str) -> None:
-        made = _missing_folders(destination)
-        os.makedirs(os.path.dirname(destination), exist_ok=True)
-        shutil.move(source, destination)
-        self._steps.append(_Moved(source, destination, _digest(destination), made))
+    async def _note(self, step: _Written | _Moved) -> None:
+        is_first = self._kept_in != self._turns_folder
+        if is_first:
+            self._steps, self._kept_in = [], self._turns_folder
+        self._steps.append(step)
+        if is_first and os.path.exists(self._keeping):
+            with anyio.CancelScope(shield=True):
+                await run_sync(self._remove_earlier)
 
-    def _delete(self, path: str) -> None:
-        if _fits(path):
-            for folder in (self._keeping, self._own):
-                os.makedirs(folder, mode=0o700, exist_ok=True)
-            kept = os.path.join(self._own, os.urandom(8).hex())
-            shutil.move(path, kept)
-            self._steps.append(_Moved(path, kept, _digest(kept), []))
-            return
-        shutil.rmtree(path) if _is_folder(path) else os.unlink(path)
-        self._steps.append(_Moved(path, None, None, []))
+    def _remove_earlier(self) -> None:
+        for name in os.listdir(self._keeping):
+            if (folder := os.path.join(self._keeping, name)) != self._kept_in:
+                shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            os.rmdir(self._keeping)
+
+    def _delete(self, path: str) -> _Moved:
+        if not _fits(path):
+            shutil.rmtree(path) if _is_folder(path) else os.unlink(path)
+            return _Moved(path, None, None, [])
+        for folder in (self._keeping, self._turns_folder):
+            os.makedirs(folder, mode=0o700, exist_ok=True)
+        return _move(path, os.path.join(self._turns_folder, os.urandom(8).hex()))
 
     async def _unwrite(self, step: _Written) -> None:
         before, path = step.before, step.before.path
@@ -129,8 +156,9 @@ class Undo:
         )
         if _digest(path) != step.left or has_unsaved_work or now.contested:
             raise _Refused("it has changed since")
-        if now.through_editor and before.text is not None:
-            await self._files.save(now, before.text)
+        # An editor cannot be told to drop a new file that it has not saved, only to empty it.
+        if now.through_editor and (before.text is not None or now.on_disk is None):
+            await self._files.save(now, before.text or "")
         was_saved = before.on_disk is not None and fingerprint(
             text.decode(before.on_disk)
         ) == fingerprint(before.text)
@@ -141,14 +169,23 @@ class Undo:
         elif before.on_disk is not None and (was_saved or not now.through_editor):
             await run_sync(replace_file, path, before.on_disk)
 
-    async def _unmove(self, step: _Moved) -> None:
+    async def _unmove(self, step: _Moved, refused: dict[str, str]) -> None:
         if step.now_at is None:
             raise _Refused("it was too large to keep")
+        if any(is_within(path, step.now_at) for path in refused):
+            raise _Refused("what was moved from here has changed since")
         if os.path.lexists(step.source) or await run_sync(_digest, step.now_at) != step.left:
             raise _Refused("it has changed since")
         os.makedirs(os.path.dirname(step.source), exist_ok=True)
         await run_sync(shutil.move, step.now_at, step.source)
         self._files.moved(step.now_at, step.source)
+
+
+def _move(source: str, destination: str) -> _Moved:
+    made = _missing_folders(destination)
+    os.makedirs(os.path.dirname(destination), exist_ok=True)
+    shutil.move(source, destination)
+    return _Moved(source, destination, _digest(destination), made)
 
 
 def _is_folder(path: str) -> bool:

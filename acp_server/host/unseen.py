@@ -4,7 +4,7 @@ import os
 import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from approval.paths import is_within
 
@@ -12,6 +12,7 @@ from approval.paths import is_within
 _CLOCK_SLACK_SECONDS = 0.02
 # An editor has long caught up with anything older.
 _COMMANDS_KEPT = 1000
+_CATCH_UP_SECONDS = 3600
 
 
 class UnseenChanges:
@@ -32,8 +33,19 @@ class UnseenChanges:
     def may_include(self, path: str) -> bool:
         if any(is_within(path, displaced) for displaced in self.displaced):
             return True
-        try:
-            changed = os.stat(path).st_ctime
-        except OSError:
-            return False
-        return any(start <= changed <= end for start, end in self._command_times)
+        changes = list(_change_times(path))
+        return any(start <= at <= end for start, end in self._command_times for at in changes)
+
+    def commands_ran_until(self, moment: float) -> None:
+        """In an earlier process, which left no note of when."""
+        self._command_times.append([moment - _CATCH_UP_SECONDS, moment + _CLOCK_SLACK_SECONDS])
+
+
+def _change_times(path: str) -> Iterator[float]:
+    """When the file last changed, and when each folder above it may have been renamed."""
+    with suppress(OSError):
+        yield os.stat(path).st_ctime
+        while (path := os.path.dirname(path)) != "/":
+            # Adding an entry sets both of a folder's times, and renaming it sets only one.
+            if (status := os.stat(path)).st_ctime_ns != status.st_mtime_ns:
+                yield status.st_ctime

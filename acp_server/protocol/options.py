@@ -23,7 +23,8 @@ def config_options(session: Session) -> list[Json]:
     if chosen := session.chosen_model():
         name, thinking = chosen
         labels = session.config.catalogue.choices()
-        labels.setdefault(name, name)
+        for unlisted in sorted({name, *session.earlier_models} - labels.keys()):
+            labels[unlisted] = unlisted
         models = [{"value": value, "name": label} for value, label in labels.items()]
         levels = [{"value": level, "name": f"Thinking: {level}"} for level in _THINKING]
         options.append(_select("model", "model", name, models))

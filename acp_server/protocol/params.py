@@ -39,6 +39,8 @@ def dig(value: object, *keys: str) -> Any:
 def _absolute(path: str) -> str:
     if not os.path.isabs(path) or "\0" in path:
         raise ValueError(f"{path[:200]!r} is not an absolute path")
+    # Raises for half of a character, which no file's name can hold.
+    os.fsencode(path)
     return os.path.realpath(path) if ".." in path.split("/") else os.path.normpath(path)
 
 

@@ -17,7 +17,7 @@ from acp_server.providers import anthropic_messages, openai_completions, openai_
 from acp_server.providers.adapter import Listener, StreamReader
 from acp_server.providers.conversation import Reply, Request
 from acp_server.providers.credentials import Credentials
-from acp_server.providers.errors import ProviderError, from_response
+from acp_server.providers.errors import ProviderError, from_error_event, from_response
 
 _ADAPTERS = {
     "openai-completions": openai_completions.ADAPTER,
@@ -134,6 +134,8 @@ async def _read_events(response: httpx2.Response, reader: StreamReader, listener
     with anyio.CancelScope() as reading:
         try:
             async for event in httpx2.EventSource(response, _EVENT_BYTES):
+                if event.event == "error" and not ended:
+                    raise from_error_event(event.data)
                 if event.data and not ended and (ended := reader.feed(event.data)):
                     # Reading on to the end of the body lets the connection be used again.
                     reading.deadline = anyio.current_time() + _LINGER_SECONDS

@@ -8,11 +8,13 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
 _OVERFLOW = re.compile(
-    r"context.{0,20}(length|size|window)|prompt is too long|too many (input )?tokens"
-    r"|input token count.{0,40}exceeds",
+    r"context.{0,20}(length|size|window|limit)|(prompt|input) is too long|too many (input )?tokens"
+    r"|input token count.{0,40}exceeds|maximum (prompt|model) length|reduce the length of the",
     re.IGNORECASE,
 )
+_THROTTLED = re.compile(r"^HTTP 429|please wait|rate.?limit|throttl", re.IGNORECASE)
 _PASSING = re.compile(r"overload|rate.?limit|server_error|api_error|timeout|unavailable", re.I)
+_IMAGES = "(?i)image|multi.?modal|vision\\b"
 _DETAIL_CHARS = 500
 
 
@@ -26,21 +28,21 @@ class ProviderError(Exception):
 
     @property
     def rejects_content(self) -> bool:
-        """The same request would fail again. Some local servers say so with a 500."""
-        is_refusal = self.status in (400, 413, 415, 422) and not self.is_overflow
-        return is_refusal or bool(self.status and re.search("image|multimodal", str(self)))
+        """The same request would fail again."""
+        return self.status in (400, 413, 415, 422) and not self.is_overflow
+
+    @property
+    def blames_images(self) -> bool:
+        """Some local servers say so with a 500."""
+        return self.status == 413 or bool(self.status and re.search(_IMAGES, str(self)))
 
 
 def from_response(status: int, headers: Mapping[str, str], body: str) -> ProviderError:
-    try:
-        reported = json.loads(body)
-    except (ValueError, RecursionError):
-        reported = body
     transient = status in (408, 409, 429) or status >= 500
-    failure = _failure(f"HTTP {status}", reported, transient)
+    failure = _failure(f"HTTP {status}", _parsed(body), transient)
     failure.retry_after, failure.status = _retry_after(headers), status
     if status in (401, 403):
-        return ProviderError(f"{failure} (check the provider's key)")
+        failure.args = (f"{failure} (check the provider's key)",)
     return failure
 
 
@@ -51,10 +53,23 @@ def from_stream(reported: object) -> ProviderError:
     return _failure("error in the stream", reported, transient)
 
 
+def from_error_event(data: str) -> ProviderError:
+    reported = _parsed(data)
+    return from_stream((isinstance(reported, dict) and reported.get("error")) or reported)
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def _failure(where: str, reported: object, transient: bool) -> ProviderError:
     detail = " ".join(_message(reported).split())
     cause = f"{where}: {detail[:_DETAIL_CHARS]}" if detail else where
-    if _OVERFLOW.search(detail):
+    # "Too many tokens" can be about the last minute, and not about this request.
+    if _OVERFLOW.search(detail) and not _THROTTLED.search(cause):
         advice = "the conversation does not fit: raise the model's context size or start afresh"
         overflow = ProviderError(f"{cause} ({advice})")
         overflow.is_overflow = True

@@ -173,11 +173,14 @@ class _Reader:
 
     def feed(self, data: str) -> bool:
         if data.strip() == "[DONE]":
+            if not (self._finish or self._text or self._reasoning or self._calls.drafts()):
+                # An older llama.cpp puts its error in a field that event streams do not have.
+                raise ProviderError("the server ended the stream with no reply; see its log")
             self._finish = self._finish or Finish.COMPLETE
             return True
         chunk = json.loads(data)
-        if chunk.get("error"):
-            raise from_stream(chunk["error"])
+        if chunk.get("error") or chunk.get("object") == "error":
+            raise from_stream(chunk.get("error") or chunk)
         if usage := chunk.get("usage"):
             self._usage = Usage(
                 *(int(usage.get(f"{k}_tokens") or 0) for k in ("prompt", "completion"))

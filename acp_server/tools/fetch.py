@@ -6,8 +6,10 @@ from dataclasses import replace
 import anyio
 import anyio.to_thread
 import httpx2
+from pydantic import Field
 
 from acp_server import __version__
+from acp_server.host.bounded import OUTPUT_LIMIT_BYTES
 from acp_server.host.importing import load
 from acp_server.tools.base import (
     Arguments,
@@ -24,6 +26,7 @@ from approval import display
 from approval.call import Authority, Call, Finding, Tier
 
 _BODY_BYTES = 4 * 1024 * 1024
+_PAGE_BYTES = OUTPUT_LIMIT_BYTES - 2048
 _SECONDS = 30
 _MAX_REDIRECTS = 8
 # Uncompressed, so that the limit on the body is a limit on memory too.
@@ -34,6 +37,7 @@ _redirects: ContextVar[int] = ContextVar("redirects", default=0)
 
 class FetchArguments(Arguments):
     url: str
+    offset: int = Field(default=0, ge=0, description="Characters to skip")
 
 
 class Fetch(Tool[FetchArguments]):
@@ -66,25 +70,25 @@ class Fetch(Tool[FetchArguments]):
     ) -> Result:
         try:
             with anyio.fail_after(_SECONDS):
-                answer = await _get(described.notes)
+                answer = await _get(described.notes, args.offset)
         except TimeoutError:
             raise ToolError(f"No whole answer came within {_SECONDS} s.") from None
         except (httpx2.HTTPError, httpx2.InvalidURL) as error:
             raise ToolError(f"The request failed: {str(error) or type(error).__name__}") from None
         if isinstance(answer, Result):
             return answer
-        result = await context.agent.call(self.name, {"url": str(answer)})
+        result = await context.agent.call(self.name, {"url": str(answer), "offset": args.offset})
         note = f"Redirected to {answer}"
         return replace(result, text=f"[{note}]\n{result.text}", summary=note)
 
 
-async def _get(url: httpx2.URL) -> Result | httpx2.URL:
+async def _get(url: httpx2.URL, offset: int) -> Result | httpx2.URL:
     """The page, or the address on another host that it redirects to."""
     async with httpx2.AsyncClient(headers=_HEADERS, timeout=_SECONDS) as client:
         while _redirects.get() <= _MAX_REDIRECTS:
             async with client.stream("GET", url) as response:
                 if response.next_request is None:
-                    return await _result(response)
+                    return await _result(response, offset)
             _redirects.set(_redirects.get() + 1)
             following = response.next_request.url
             is_downgrade = url.scheme == "https" and following.scheme != "https"
@@ -94,7 +98,7 @@ async def _get(url: httpx2.URL) -> Result | httpx2.URL:
     raise ToolError(f"It redirects more than {_MAX_REDIRECTS} times.")
 
 
-async def _result(response: httpx2.Response) -> Result:
+async def _result(response: httpx2.Response, offset: int) -> Result:
     body = bytearray()
     async for chunk in response.aiter_raw():
         body += chunk
@@ -107,13 +111,16 @@ async def _result(response: httpx2.Response) -> Result:
         text = body.decode(response.encoding or "utf-8", errors="replace")
     except (LookupError, UnicodeError):
         raise ToolError(f"The answer's charset is not one for text: {kind[:80]!r}.") from None
-    if "\0" in text or response.headers.get("content-encoding", "identity") != "identity":
+    if response.headers.get("content-encoding", "identity") != "identity":
+        raise ToolError("The server compressed its answer, though asked not to.")
+    if "\0" in text:
         raise ToolError(f"The answer is not plain text (its type is {kind[:80]!r}).")
     if "html" in kind:
         await load("acp_server.tools.webpage")
         from acp_server.tools.webpage import page_text
 
         text = await anyio.to_thread.run_sync(page_text, text, abandon_on_cancel=True)
+    text = _page(text, offset)
     status = f"HTTP {response.status_code}"
     failed = not response.is_success
     return Result(
@@ -121,3 +128,10 @@ async def _result(response: httpx2.Response) -> Result:
         failed,
         f"{status}, {len(body):,} bytes",
     )
+
+
+def _page(text: str, offset: int) -> str:
+    page = text[offset:].encode(errors="replace")[:_PAGE_BYTES].decode(errors="ignore")
+    end = offset + len(page)
+    more = f"\n[{len(text) - end:,} more characters. Go on with offset {end}.]"
+    return page + more * (end < len(text))

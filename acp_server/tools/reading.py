@@ -70,22 +70,26 @@ class Read(Tool[ReadArguments]):
             context.seen[file.path] = Seen(version)
             return Result("(the file is empty)")
 
-        page, size = [], 0
+        page, size, cut = [], 0, []
         for number, line in enumerate(lines[first - 1 : first - 1 + args.limit], first):
             # A line that is asked for alone may fill the page.
             shown = clip(line, _PAGE_BYTES if args.limit == 1 else _LINE_BYTES)
             page.append(f"{number}\t{shown}")
+            cut += [number] * (shown != line)
             size += len(page[-1].encode()) + 1
             if size > _PAGE_BYTES:
                 break
         last = first + len(page) - 1
         unread = before.unread_from if before and before.fingerprint == version else 1
         if unread and first <= unread <= last:
-            unread = last + 1 if last < len(lines) else None
+            after_page = last + 1 if last < len(lines) else None
+            unread = next((number for number in cut if number >= unread), after_page)
         context.seen[file.path] = Seen(version, unread)
         summary = f"Lines {first} to {last} of {len(lines)}"
         if last < len(lines):
             page.append(f"[{summary}. Go on with offset {last + 1}.]")
+        if cut and args.limit > 1:
+            page.append("[To see more of a long line, read it alone, with limit 1.]")
         if file.contested:
             page.append("[This is the text on disk. The editor holds a different version.]")
         return Result("\n".join(page), summary=summary)

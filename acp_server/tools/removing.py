@@ -6,6 +6,7 @@ from acp_server.tools.base import Arguments, Context, Description, Lane, Output,
 from acp_server.tools.losses import hidden_contents, uncommitted_work
 from approval.call import Access, Call, Family, Op, Tier
 from approval.display import code
+from approval.paths import is_within
 
 
 class DeleteArguments(Arguments):
@@ -60,6 +61,10 @@ class Move(Tool[MoveArguments]):
         problem = _missing(source)
         if os.path.lexists(destination.path) or os.path.lexists(destination.spelled):
             problem = f"{destination.spelled} exists; give the full new path, or delete it first"
+        elif args.destination.endswith("/") and not source.recursive:
+            problem = problem or "destination names a folder; give the file's full new path"
+        elif is_within(destination.path, source.path):
+            problem = problem or "it cannot be moved into itself"
         return Description(
             Call(self.name, Tier.WRITE, Family.REMOVE, (source, destination), findings),
             f"Move {context.name(source)} to {context.name(destination)}",

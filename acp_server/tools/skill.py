@@ -3,6 +3,7 @@
 import os
 
 from acp_server.host import text
+from acp_server.host.bounded import OUTPUT_LIMIT_BYTES
 from acp_server.tools.base import (
     Arguments,
     Context,
@@ -15,6 +16,8 @@ from acp_server.tools.base import (
 )
 from approval.call import Call, Op, Tier
 from approval.display import code
+
+_PAGE_BYTES = OUTPUT_LIMIT_BYTES - 4096
 
 
 class SkillArguments(Arguments):
@@ -44,4 +47,7 @@ class LoadSkill(Tool[SkillArguments]):
     ) -> Result:
         path = described.call.accesses[0].path
         content = text.normalised((await context.files.load(path)).text or "")
+        if len(content.encode()) > _PAGE_BYTES:
+            content = content.encode()[:_PAGE_BYTES].decode(errors="ignore").rpartition("\n")[0]
+            content += f"\n[Go on with read, of {path} from offset {content.count(chr(10)) + 2}.]"
         return Result(f"[Its other files are in {os.path.dirname(path)}]\n{content}", summary="")

@@ -11,11 +11,14 @@ async def handle(session: Session, rest: str) -> str:
         return "`/undo` takes nothing after it, and covers the whole of the last turn."
     # Stopped halfway, it would not know what it had already taken back.
     with anyio.move_on_after(60, shield=True):
-        restored, refused = await session.agent.equipment.undo.take_back()
-        lines = [f"- Restored {code(path)}" for path in restored]
-        lines += [f"- Left {code(path)} as it is: {code(why)}" for path, why in refused.items()]
-        if restored:
-            session.agent.tell_model(f"The user undid your last changes to: {', '.join(restored)}")
+        restored, removed, refused = await session.agent.equipment.undo.take_back()
+        undone = dict.fromkeys(restored, "Restored") | dict.fromkeys(removed, "Removed")
+        lines = [f"- {verb} {code(path)}" for path, verb in undone.items() if path not in refused]
+        for path, why in refused.items():
+            fate = "Undid only the latest change to {}" if path in undone else "Left {} as it is"
+            lines.append(f"- {fate.format(code(path))}: {code(why)}")
+        if undone:
+            session.agent.tell_model(f"The user undid your last changes to: {', '.join(undone)}")
         done = (
             "\n".join(lines)
             or "The file tools have changed nothing since the session was opened or last undone."

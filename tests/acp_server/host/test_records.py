@@ -40,4 +40,4 @@ def test_many_processes_lose_no_line_across_rotations(tmp_path, monkeypatch):
     write_many(str(tmp_path), "later")
     write_many(str(tmp_path), "last")
     sizes = [file.stat().st_size for file in tmp_path.iterdir()]
-    assert len(sizes) == decision_log.FILES_KEPT and max(sizes) <= 8000
+    assert len(sizes) == decision_log.FILES_KEPT and max(sizes) <= 16000

@@ -26,3 +26,22 @@ def test_an_empty_account_is_not_retried():
 
 def test_gemini_wraps_its_error_in_a_list():
     assert str(from_response(400, {}, '[{"error": {"message": "no"}}]')) == "HTTP 400: no"
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "input length and `max_tokens` exceed context limit: 188240 + 32000 > 200000",
+        "Input is too long for requested model.",
+        "This model's maximum prompt length is 131072",
+        "The prompt is longer than the maximum model length",
+        "Please reduce the length of the messages",
+    ],
+)
+def test_an_overflow_in_each_provider_s_words(message):
+    assert from_response(400, {}, message).is_overflow
+
+
+def test_too_many_tokens_in_a_minute_is_no_overflow():
+    error = from_response(429, {}, "Too many tokens")
+    assert error.transient and not error.is_overflow
