@@ -18,6 +18,8 @@ LIST: Role = Invocation.lists
 WRITE: Role = Invocation.writes
 TEXT: Role = as_text
 
+_ABOUT_ITSELF = (Arg("--help"), Arg("--version"))
+
 
 def unsafe(call: Invocation, arg: Arg) -> None:
     call.not_understood(f"{code(call.name)} with {code(arg.text[:80])}")
@@ -35,6 +37,8 @@ class Plain:
     passes_lines: str | None = None
 
     def __call__(self, call: Invocation) -> None:
+        if len(call.args) == 1 and call.args[0] in _ABOUT_ITSELF and _is_whole_program(call):
+            return
         # To xxd and to BSD's uniq, a flag after the input is the name of the output.
         options = parse(call, self.flags, in_order=WRITE in self.roles[1:])
         if options.unlisted:
@@ -48,6 +52,11 @@ class Plain:
             pass_lines(call, options, self.passes_lines)
         if self.then:
             self.then(call, options)
+
+
+def _is_whole_program(call: Invocation) -> bool:
+    """A subcommand may answer `--help` by starting a viewer."""
+    return not call.subcommands and call.name != "git"
 
 
 def pass_lines(call: Invocation, options: Options, flags: str) -> None:

@@ -173,15 +173,20 @@ def _pwd(call: Invocation, options: Options) -> None:
 
 
 _CHANGE_ATTRIBUTE = Plain("-cfhRv --recursive --verbose --reference=<", (), _change_attribute)
-_TAR = Plain("-acjJtvxz -fC= --list --create --extract --file= --directory= --exclude=", (), _tar)
+_TAR = Plain(
+    "-acjJtvxz -fC= --list --create --extract --file= --directory= --exclude= --verbose --gzip",
+    (),
+    _tar,
+)
 _TARGET = "-T -t= --target-directory= --no-target-directory --force --verbose"
 
 PROGRAMS: dict[str, Knowledge] = {
     "pwd": Plain("-LP", then=_pwd),
     "ls": Plain(
-        "-1AaBbCcdFfGghiklmNnopQqRrSstUuvXx -Iw= --all --almost-all --color=? --classify"
+        "-1AaBbCcdFfGghiklmNnopQqRrSstUuvXxZ -Iw= --all --almost-all --color=? --classify"
         " --directory --human-readable --recursive --reverse --size --inode --sort= --time="
-        " --time-style= --full-time --group-directories-first --ignore= --hide= --format=",
+        " --time-style= --full-time --group-directories-first --ignore= --hide= --format="
+        " --block-size= --file-type --si",
         (LIST,),
     ),
     "tree": Plain(
@@ -194,6 +199,7 @@ PROGRAMS: dict[str, Knowledge] = {
     ),
     "stat": Plain("-Lt -cf= --format= --printf= --terse --dereference", (LIST,)),
     "file": Plain("-bhiIkL --brief --mime --mime-type --mime-encoding"),
+    "namei getfacl lsattr": Plain("-l"),
     "readlink": Plain("-efmnqsvz --canonicalize"),
     "realpath": Plain("-eLmPqsz --relative-to=< --relative-base=<"),
     "touch": Plain("-acm -dt= -r=< --date= --no-create", (WRITE,)),

@@ -18,7 +18,7 @@ _BARE = frozenset(
 )
 _WITH_TEXT = re.compile(
     r"-(?:i?(?:name|path|wholename|regex|lname)|x?type|size|perm|user|group|[ug]id|links|inum"
-    r"|[acm](?:time|min)|(?:max|min)depth|regextype|printf|newer[acm]t)"
+    r"|[acm](?:time|min)|(?:max|min)depth|fstype|regextype|printf|newer[acm]t)"
 )
 _WITH_FILE = re.compile(r"-(?:[ac]?newer|samefile)")
 _SIMPLE_GLOB = re.compile(r"[\w./*-]*")

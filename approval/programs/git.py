@@ -46,7 +46,8 @@ def _diff(call: Invocation, options: Options) -> None:
     _history(call, options)
     repository = find_repository(call.cwd) if call.cwd else None
     found = [call.locate(Op.READ, operand) for operand in options.operands]
-    if not repository or any(f and not is_within(f.path, repository.checkout) for f in found):
+    is_inside = repository and all(is_within(f.path, repository.checkout) for f in found if f)
+    if options.has("--no-index") or not is_inside:
         # Then git compares the folders themselves, as `diff -r` does.
         for operand in options.operands:
             call.reads(operand, Sweep(operand.text))
@@ -86,7 +87,7 @@ def _reader(flags: str = "") -> Plain:
 
 
 _DIFF = (
-    " --output=>"
+    " --output=> --ignore-submodules=? --word-diff-regex= --src-prefix= --dst-prefix="
     " -abpRsuwWz -BCMU=? -GS= --patch --no-patch --stat=? --shortstat --numstat --dirstat=? --raw"
     " --compact-summary --summary --name-only --name-status --unified=? --color=? --no-color"
     " --word-diff=? --color-words=? --color-moved=? --diff-filter= --find-renames=? --no-renames"
@@ -103,6 +104,7 @@ _COMMITS = (
     " --abbrev-commit --topo-order --date-order --ancestry-path --full-history --cherry-pick"
     " --simplify-by-decoration --parents --source --no-walk --count --left-only --right-only"
     " --max-parents= --min-parents= --boundary --objects --no-notes --cc"
+    " --author-date-order --show-pulls --notes=? --mailmap --use-mailmap --cherry-mark"
 )
 _LOG = _reader(_DIFF + _COMMITS)
 _REFS = (
@@ -113,16 +115,19 @@ _REFS = (
 _READERS: dict[str, Knowledge] = {
     "status": _reader(
         "-bsvz -u=? --short --branch --long --porcelain=? --untracked-files=? --ignored=?"
-        " --show-stash --ahead-behind --no-renames --verbose"
+        " --show-stash --ahead-behind --no-renames --verbose --ignore-submodules=?"
     ),
     "diff": Plain(
-        _DIFF + " --cached --staged --merge-base --ours --theirs", (_revision_or_path,), _diff
+        _DIFF + " --cached --staged --merge-base --ours --theirs --no-index",
+        (_revision_or_path,),
+        _diff,
     ),
     "diff-tree diff-index diff-files": _reader(_DIFF + " -r --no-commit-id --root --cached"),
     "log show whatchanged rev-list": _LOG,
     "shortlog": _reader(_COMMITS.replace("-nL=", "") + " -ens --summary --numbered --email"),
     "blame annotate": _reader(
         "-bceflnpstw -CM=? -L= --porcelain --line-porcelain --date= --since="
+        " --show-email --show-name"
     ),
     "ls-files": Plain(
         "-cdimostuvz -x= --cached --deleted --modified --others --ignored --stage --unmerged"
@@ -135,10 +140,11 @@ _READERS: dict[str, Knowledge] = {
     "rev-parse": _reader(
         "-q --quiet --verify --short=? --abbrev-ref=? --symbolic --symbolic-full-name --git-dir"
         " --show-toplevel --show-prefix --show-cdup --git-common-dir --absolute-git-dir"
-        " --is-inside-work-tree --is-bare-repository --is-shallow-repository"
+        " --is-inside-work-tree --is-bare-repository --is-shallow-repository --git-path="
     ),
     "describe": _reader(
         "--tags --always --long --all --contains --exact-match --abbrev=? --match= --dirty=?"
+        " --first-parent"
     ),
     "merge-base": _reader("-a --all --is-ancestor --fork-point"),
     "name-rev": _reader("--name-only --tags"),
@@ -146,13 +152,15 @@ _READERS: dict[str, Knowledge] = {
     "for-each-ref": _reader(_REFS + " --count="),
     "cherry": _reader("-v"),
     "range-diff": _reader("--no-color --stat"),
-    "count-objects": _reader("-vH"),
+    "count-objects": _reader("-vH --verbose --human-readable"),
+    "show-branch": _reader("-ar --all --remotes --list --more=?"),
     "check-ignore check-attr": Plain("-anqv --verbose --quiet --no-index --all", (TEXT,)),
     "version": _reader(),
     "grep": Plain(
         "-NUM -acEFhHiIlLnopPqvwWz -ABCem= --line-number --ignore-case --count --cached --name-only"
         " --files-with-matches --word-regexp --extended-regexp --fixed-strings --perl-regexp --and"
-        " --or --not --heading --break --color=? --no-color --invert-match --function-context",
+        " --or --not --heading --break --color=? --no-color --invert-match --function-context"
+        " --untracked",
         (),
         _grep,
     ),
@@ -170,16 +178,20 @@ _SOMETIMES: dict[str, tuple[str, Knowledge]] = {
     ),
     "stash": (r"(?:list|show) .*", _LOG),
     "reflog": (r"(?!.*\b(?:expire|delete|drop|write) ).*", _LOG),
-    "remote": (r"(?:-v |--verbose |get-url .*)?", _reader("-v --verbose --push --all")),
+    "remote": (r"(?:-v |--verbose |show |get-url .*)?", _reader("-v --verbose --push --all")),
     "submodule": (r"(?:status .*)?", _reader("--cached --recursive")),
     "worktree": (r"list .*", _reader("-v --porcelain")),
-    "symbolic-ref": (r"(?:-\S+ )*\w+ ", _reader("-q --short --quiet")),
+    "notes": (r"(?:list )?", _reader()),
+    "bisect": ("log ", _reader()),
+    "sparse-checkout": ("list ", _reader()),
+    "apply": (r"--(?:check|stat|numstat) .*", _reader("-R --check --stat --numstat --summary")),
+    "symbolic-ref": (r"(?:-\S+ )*[\w/]+ ", _reader("-q --short --quiet")),
     "clean": (r"(?:-[dfxX]+ )*(?:-[dfxX]*+n[dfxX]*|--dry-run) .*", _reader("-dfnqxX --dry-run")),
     "config": (
-        r"(?!.*(?i:credential|token|header|pass|secret|url\.))(?:--(?:local|global) )?"
+        r"(?!.*(?i:credential|token|header|pass|secret|url\.))(?:--(?:local|global|show-origin) )?"
         r"(?:(?:--get(?:-all)? |get )?\w+\.[\w./-]+ )"
         r"|--local (?:--list|-l) |(?:--list|-l) --local ",
-        Plain("-l --list --get --get-all --local --global", (TEXT,)),
+        Plain("-l --list --get --get-all --local --global --show-origin", (TEXT,)),
     ),
 }
 _BY_NAME = {name: reader for names, reader in _READERS.items() for name in names.split()}

@@ -127,7 +127,12 @@ def _uv_run(call: Invocation) -> None:
 
 PROGRAMS: dict[str, Knowledge] = {
     "npm": Subcommands(
-        {**_NODE_COMMANDS, "ls list": Plain("-a --all --json --long --depth= --omit=", (TEXT,))},
+        {
+            **_NODE_COMMANDS,
+            "ls list explain why root prefix": Plain(
+                "-a --all --json --long --parseable --depth= --omit=", (TEXT,)
+            ),
+        },
         _package_script,
     ),
     "pnpm yarn bun": _NODE_MANAGER,
@@ -136,7 +141,7 @@ PROGRAMS: dict[str, Knowledge] = {
     "pipx": Subcommands({"run": _DOWNLOADER}, Opaque(network=ALWAYS, outside=ALWAYS)),
     "pip": Subcommands(
         {
-            "list freeze": Plain("-el --editable --local --format=", (TEXT,)),
+            "list freeze": Plain("-el --all --editable --local --format=", (TEXT,)),
             "show check": Plain("-f --files", (TEXT,)),
         },
         _manager("wheel index list"),

@@ -164,7 +164,7 @@ PROGRAMS: dict[str, Knowledge] = {
     "jq": Plain(
         "-aCceMjnRrSs --raw-output --compact-output --exit-status --join-output --null-input --tab"
         " --raw-input --slurp --sort-keys --monochrome-output --color-output --indent= --arg=="
-        " --argjson== --slurpfile== --rawfile==",
+        " --argjson== --slurpfile== --rawfile== --seq --stream --ascii-output",
         (),
         _jq,
     ),

@@ -155,7 +155,7 @@ PROGRAMS: dict[str, Knowledge] = {
     "grep egrep fgrep": Plain(
         "-NUM -abcEFGHhIiLlnoPqRrsTUvwxZz --recursive --dereference-recursive --include= --exclude="
         " --exclude-dir= --color=? --colour=? --extended-regexp --perl-regexp --basic-regexp"
-        " --binary-files= --no-group-separator --silent" + _SHARED,
+        " --binary-files= --no-group-separator --silent --group-separator=" + _SHARED,
         (),
         _grep,
     ),
@@ -167,6 +167,7 @@ PROGRAMS: dict[str, Knowledge] = {
         " --sort= --sortr= --sort-files --max-depth= --max-columns= --max-columns-preview --trim"
         " --max-filesize= --passthru --pretty --no-config --crlf --threads= --encoding="
         " --context-separator= --no-ignore-parent --null-data"
+        " --field-match-separator= --no-require-git"
         " --include-zero --one-file-system --no-unicode --engine= --binary" + _SHARED,
         (),
         _ripgrep,

@@ -81,14 +81,15 @@ def _only(critical: str, pattern: str = ALWAYS) -> Opaque:
 
 
 PROGRAMS: dict[str, Knowledge] = {
-    "whoami arch groups tty logname locale lscpu": Plain(roles=(unsafe,)),
+    "whoami arch groups tty logname lscpu sw_vers": Plain(roles=(unsafe,)),
+    "locale": Plain("-a", (unsafe,)),
     "id": Plain("-gGnru", (TEXT,)),
     "uname": Plain("-aimnoprsv --all --machine", (unsafe,)),
     "hostname": Plain("-s --short", (unsafe,)),
     "nproc": Plain("--all", (unsafe,)),
     "uptime": Plain("-ps --pretty", (unsafe,)),
     "free": Plain("-bghkmtw --human --mega --giga", (unsafe,)),
-    "df": Plain("-ahHikPT -BtX= --human-readable --total --output=?", (TEXT,)),
+    "df": Plain("-ahHikPT -BtX= --human-readable --total --output=? --type=", (TEXT,)),
     "ulimit": Plain("-acdfHlmnsStuv", (unsafe,)),
     "lsb_release": Plain("-acdirs", (unsafe,)),
     "getconf": Plain("-a", (TEXT,)),

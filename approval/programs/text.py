@@ -5,7 +5,7 @@ import re
 from approval.programs.describe import READ, TEXT, WRITE, Knowledge, Plain, harmless, unsafe
 from approval.programs.options import Options
 from approval.shell.invocation import Invocation
-from approval.shell.values import Stream, Sweep
+from approval.shell.values import Arg, Stream, Sweep
 
 _SIMPLE_PATH = re.compile(r"(?!-)[\w.-]++(?>(?:/[\w.-]++)*)")
 
@@ -51,6 +51,11 @@ def _cat(call: Invocation, options: Options) -> None:
         call.stdout = Stream(fetched=True)
 
 
+def _object_file(call: Invocation, arg: Arg) -> None:
+    # binutils take further arguments from `@FILE`.
+    unsafe(call, arg) if arg.text.startswith("@") else call.reads(arg)
+
+
 def _diff(call: Invocation, options: Options) -> None:
     # Even without -r, it compares the files inside two folders.
     for operand in options.operands:
@@ -71,45 +76,52 @@ PROGRAMS: dict[str, Knowledge] = {
     "cat": Plain("-AbeEnsTtuv --number --number-nonblank --squeeze-blank --show-all", then=_cat),
     "head": Plain(_SLICE, passes_lines="-NUM -n"),
     "tail": Plain(_SLICE + " -fFr --follow=?", passes_lines="-NUM -n"),
-    "tac rev": Plain(),
+    "tac rev tsort sum md5": Plain(),
     "nl": Plain("-p -bdfhilnsvw= --body-numbering= --number-width= --number-separator="),
-    "wc": Plain("-clmwL --bytes --chars --lines --words --max-line-length"),
+    "wc": Plain("-clmwL --bytes --chars --lines --words --max-line-length --total="),
     "cut": Plain(
         "-nsz -bcdf= --bytes= --characters= --delimiter= --fields= --complement --only-delimited"
-        " --output-delimiter="
+        " --output-delimiter= --zero-terminated"
     ),
     "sort": Plain(
         "-bcCdfghiMmnRrsuVz -kSt= -o=> --output=> --key= --field-separator= --reverse --unique"
         " --numeric-sort --human-numeric-sort --version-sort --general-numeric-sort --ignore-case"
-        " --stable --check --zero-terminated --ignore-leading-blanks",
+        " --stable --check --zero-terminated --ignore-leading-blanks --parallel=",
         passes_lines="-r -u -V -z -n -f",
     ),
     "uniq": Plain(
-        "-cdDiuz -fsw= --count --repeated --unique --ignore-case", (READ, WRITE), passes_lines=""
+        "-cdDiuz -fsw= --count --repeated --unique --ignore-case --all-repeated=?",
+        (READ, WRITE),
+        passes_lines="",
     ),
     "shuf": Plain("-rz -ni="),
     "paste": Plain("-sz -d= --serial --delimiters="),
     "join": Plain("-iz -12aejotv= --header"),
     "comm": Plain("-123z --total --nocheck-order --output-delimiter="),
-    "cmp": Plain("-bls -in= --silent --quiet --verbose"),
+    "cmp": Plain("-bls -in= --silent --quiet --verbose --print-bytes"),
     "diff": Plain(
         "-aBbcdEiNpqrstTuwyZ -CIUWx= --unified=? --context=? --brief --recursive --side-by-side"
         " --color=? --ignore-all-space --ignore-space-change --ignore-blank-lines --ignore-case"
-        " --new-file --suppress-common-lines --strip-trailing-cr --exclude= --label= --width=",
+        " --new-file --suppress-common-lines --strip-trailing-cr --exclude= --label= --width="
+        " --no-dereference",
         (),
         _diff,
     ),
+    "pr": Plain("-NUM -dmt -hlw= -n=?"),
     "column": Plain("-entx -cosN= --table --separator="),
     "fold fmt": Plain("-NUM -bsu -w= --width= --spaces"),
     "expand unexpand": Plain("-NUM -ai -t="),
     "od": Plain("-abcdfilosvx -AjNt= -w=?"),
     "hexdump hd": Plain("-bcCdovx -ens="),
     "xxd": Plain("-APART -abeipru +ps -cglos=", (READ, WRITE)),
-    "strings": Plain("-NUM -af -ent="),
+    "strings": Plain("-NUM -af -ent=", (_object_file,)),
     "base64 base32": Plain("-dDi -w= --decode --wrap="),
-    "iconv": Plain("-cs -ft= -o=>"),
+    "iconv": Plain("-cls -ft= -o=>"),
     "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum shasum cksum": _CHECKSUM,
     "zcat bzcat xzcat": Plain(),
+    "nm size": Plain("-aCDgu", (_object_file,)),
+    "readelf": Plain("-adhlSsW", (_object_file,)),
+    "objdump": Plain("-CDdhstx", (_object_file,)),
     "numfmt": Plain("--to= --from= --field= --suffix= --padding= --format= -d=", (TEXT,)),
     "bc": Plain("-lq"),
     "tee": Plain("-aip --append", (WRITE,)),

@@ -1,4 +1,4 @@
-"""Asking a well-known program for its version."""
+"""Asking a well-known program for its version, or its help."""
 
 import os
 
@@ -11,11 +11,13 @@ _ASKED_BY = {
         bash zsh git gh node npm deno bun python pip uv poetry pipx ruby gem perl php cargo rustc
         gcc g++ cc clang clang++ make cmake ninja java javac dotnet docker podman rg fd jq yq sed
         awk grep find curl wget tar ruff black mypy tsc eslint prettier psql mysql sqlite3 aws
+        vim nvim ld gdb swift conda
         """,
+    "--help": "node python cargo rustc gcc make rg grep sed find curl tar",
     "-v": "node npm ruby perl php gcc make bun tsc docker",
-    "-V": "python pip cargo rustc uv",
-    "-version": "java javac",
-    "version": "go openssl",
+    "-V": "python pip cargo rustc uv ssh",
+    "-version": "java javac sqlite3 ffmpeg kotlinc",
+    "version": "go openssl helm",
 }
 _FLAGS: dict[str, set[str]] = {}
 for _flag, _names in _ASKED_BY.items():

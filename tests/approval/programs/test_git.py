@@ -40,6 +40,12 @@ KINDS = [
     ("irreversible", "git rebase -x 'git push -f' main"),
     ("irreversible", "git bisect run git push --force"),
     ("irreversible", "git -c 'alias.p=push -f' p"),
+    ("effect", "git log --help"),
+    ("inspect", "git apply --check d.patch"),
+    ("effect", "git apply --check --apply d.patch"),
+    ("forced", "git diff --no-index src ."),
+    ("inspect", "git bisect log"),
+    ("effect", "git symbolic-ref HEAD refs/heads/a"),
 ]
 GRANTS = [
     ("git add", "git add -A && git status"),

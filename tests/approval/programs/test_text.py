@@ -30,6 +30,10 @@ KINDS = [
     ("forced", "xxd -ul .env"),
     ("effect", "xxd README.md -u"),
     ("effect", "uniq README.md -c"),
+    ("inspect", "sort --version; ls --help"),
+    ("effect", "sort --help -o M"),
+    ("inspect", "readelf -h README.md"),
+    ("effect", "nm @README.md"),
 ]
 
 
