@@ -1,10 +1,12 @@
 """What came of a review, and how it is shown. All of a reviewer's text is untrusted."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from approval.decision import Outcome
 from approval.display import code, one_line
-from approval.review.verdict import Verdict
+
+if TYPE_CHECKING:
+    from approval.review.verdict import Verdict
 
 _REASON_BYTES = 1024
 
@@ -19,7 +21,7 @@ class Opinion(NamedTuple):
     outcome: Outcome
     # Markdown.
     why: str
-    verdict: Verdict | None = None
+    verdict: "Verdict | None" = None
 
     @property
     def line(self) -> str:
