@@ -102,6 +102,8 @@ class Command(NamedTuple):
     stages: tuple[Stage, ...]
     # Why it does not inspect, even if each of its stages does.
     caveat: str | None = None
+    # It connects to localhost, which is the network unless it is confined.
+    uses_loopback: bool = False
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from approval.decision import Confinement, Outcome, Ruling, Step
 from approval.modes import Mode
 from approval.policy import Boundary, Policy
 
-CONFINING_MODES = (Mode.REVIEW, Mode.AUDIT, Mode.FULL)
+_CONFINING_MODES = (Mode.REVIEW, Mode.AUDIT, Mode.FULL)
 
 
 def confinement_of(
@@ -28,4 +28,4 @@ def confinement_of(
     by_grant = grants.READ_ONLY in policy.grants and policy.mode is not Mode.ALWAYS_ASK
     if classified.inspects and (ruling.step is Step.MODE or by_grant):
         return Confinement.READ_ONLY
-    return Confinement.WORKSPACE if policy.mode in CONFINING_MODES else Confinement.NONE
+    return Confinement.WORKSPACE if policy.mode in _CONFINING_MODES else Confinement.NONE

@@ -1,12 +1,13 @@
 """The order of decision. The first step that decides, decides; nothing here does I/O."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from approval import grants, modes, rules
-from approval.call import Call, Family, Risk, Stage
+from approval.call import Authority, Call, Command, Family, Finding, Risk, Stage
 from approval.classify import Classification, classify
 from approval.confinement import confinement_of
-from approval.decision import BUILT_IN, Decision, Outcome, Ruling, Step
+from approval.decision import BUILT_IN, Confinement, Decision, Outcome, Ruling, Step
 from approval.display import DISPLAY_LIMIT_BYTES, code
 from approval.modes import Cell, Mode
 from approval.policy import Boundary, Policy, Stance
@@ -35,6 +36,8 @@ def decide(call: Call, policy: Policy, boundary: Boundary | None = None) -> Deci
         and (call.family is not Family.TASK or policy.can_confine)
     )
     held = confinement_of(call, case.classified, first, policy, boundary)
+    if call.command and call.command.uses_loopback and held is Confinement.NONE:
+        return decide(_on_the_hosts_loopback(call, call.command), policy, boundary)
     return Decision(
         *first, case.classified, tuple(dict.fromkeys(reasons)), offer, is_screened, held
     )
@@ -170,6 +173,12 @@ def _by_rule(rule: Rule, outcome: Outcome, step: Step) -> Ruling:
         f"the {rule.verdict.name.lower()} rule {code(rule.written or rule.pattern)} matches{why}"
     )
     return Ruling(outcome, step, reason, rule.source)
+
+
+def _on_the_hosts_loopback(call: Call, command: Command) -> Call:
+    reach = Finding("it connects to this machine's own servers", authority=Authority.NETWORK)
+    command = command._replace(uses_loopback=False)
+    return replace(call, command=command, findings=(*call.findings, reach))
 
 
 def _is_inside(boundary: Boundary, call: Call, classified: Classification, mode: Mode) -> bool:

@@ -174,7 +174,8 @@ def test_inspecting_git_runs_no_viewer_beside_a_stage_that_acts(world):
     world.file("a", "1\n")
     world.commit_all()
     world.file("a", "2\n")
-    world.git("config", "diff.external", "touch viewed; true")
+    for key in ("diff.external", "core.fsmonitor"):
+        world.git("config", key, "touch viewed; true")
     put(world.project / ".git/hooks/pre-commit", "#!/bin/sh\ntouch hooked").chmod(0o755)
     commit = "git -c user.name=a -c user.email=a@example.invalid commit -am x"
     world.turn(bash(f"git diff a && {commit}"), flags=["--yolo"])

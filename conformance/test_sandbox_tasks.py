@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from conformance.harness.client import text_of
 from conformance.harness.outcomes import fates
 from conformance.harness.replies import bash, call
 from conformance.harness.world import eventually, put
@@ -42,9 +43,11 @@ def test_curl_reaches_the_sessions_own_server_unasked_and_never_the_hosts(world)
             bash(get),
             bash(f"curl -s localhost:{hosts.getsockname()[1]}"),
             bash(f"{get} http://example.invalid/"),
+            bash(f"{get}; touch ../outside/a"),
             flags=FULL,
         )
-    assert fates(client) == "ask run run refuse ask"
+    assert fates(client) == "ask run run refuse ask ask"
+    assert "Authority: Network" in text_of(client.questions[-1])
     assert world.model.results[2] == "served" and "[Exit code 7]" in world.model.results[3]
 
 
@@ -71,9 +74,9 @@ def test_a_scratch_folder_that_has_gone_is_made_again(world):
     assert fates(client) == "run run run"
 
 
-def test_a_virtual_environment_in_the_project_needs_no_question(world):
+def test_a_virtual_environment_needs_no_question_and_has_a_cache(world):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", world.project / ".venv"])
-    world.config(f"sandbox: {{readable: [{sys.base_prefix}], writable: [~/.made]}}")
-    world.file("make.py", "import os; open(os.path.expanduser('~/.made/a'), 'w')")
-    assert fates(world.turn(bash(".venv/bin/python -m make"), flags=FULL)) == "run"
-    assert (world.home / ".made/a").exists()
+    world.config(f"sandbox: {{readable: [{sys.base_prefix}], writable: [~/.absent]}}")
+    world.file("cache.py", "import os; os.mkdir(os.environ['XDG_CACHE_HOME'] + '/tool')")
+    client = world.turn(bash(".venv/bin/python -m cache"), flags=FULL)
+    assert fates(client) == "run" and "only once it exists" in client.said

@@ -207,7 +207,10 @@ class Gate:
         clearance: Clearance | None,
     ) -> Result:
         by_person = bool(clearance and clearance.by_person)
-        held = Confinement.NONE if by_person else judged.decision.confinement
+        # A command that was shown as Workspace thanks to its sandbox keeps that sandbox.
+        command = judged.described.call.command
+        is_freed = by_person and not (command and command.uses_loopback)
+        held = Confinement.NONE if is_freed else judged.decision.confinement
         described = replace(judged.described, confirmed=by_person, confinement=held)
         await anyio.lowlevel.checkpoint_if_cancelled()
         passage.answered_by = "person" if by_person else "reviewer" if clearance else "policy"

@@ -14,7 +14,8 @@ from approval.policy import Stance
 MODE: Key = ("tools", "approvalMode")
 MODEL: Key = ("modelRoles", "default")
 TOOL_POLICIES: Key = ("tools", "approval")
-_PATHS = (("tools", "readOnlyRoots"), ("sandbox", "readable"), ("sandbox", "writable"))
+_WRITABLE: Key = ("sandbox", "writable")
+_PATHS = (("tools", "readOnlyRoots"), ("sandbox", "readable"), _WRITABLE)
 _SELF_PROTECTION: Key = ("selfProtection", "enabled")
 
 
@@ -59,6 +60,10 @@ def read_layer(document: Document, origin: Origin, base: str) -> Layer:
                 ignored = f"{code(value[:80])} is not allow, prompt or deny"
         elif key in _PATHS:
             value = os.path.realpath(os.path.join(base, os.path.expanduser(value)))
+            if key == _WRITABLE and not os.path.exists(value):
+                layer.warnings.append(
+                    f"{code(value)} is writable in the sandbox only once it exists."
+                )
         elif key == _SELF_PROTECTION and origin is not Origin.GLOBAL:
             ignored = "only the global config can set it"
         if ignored:

@@ -22,7 +22,7 @@ _ALWAYS = {
 # git cannot be told to drop an external diff, only to use another.
 _PLAIN_DIFF = 'f() { diff -u -L "a/$1" -L "b/$1" -- "$2" "$5"; true; }; f'
 _HARMLESS_VIEWERS = {
-    r"diff\..*\.cachetextconv|log\.showsignature": "false",
+    r"diff\..*\.cachetextconv|log\.showsignature|core\.fsmonitor": "false",
     r"diff\..*\.textconv": "cat",
     r"diff\.external|diff\..*\.command": _PLAIN_DIFF,
 }

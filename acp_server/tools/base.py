@@ -19,7 +19,6 @@ from acp_server.host.sandbox.bubblewrap import Sandbox
 from acp_server.host.sandbox.quarantine import Quarantine
 from acp_server.host.undo import Undo
 from approval.call import Access, Call, Op
-from approval.confinement import CONFINING_MODES
 from approval.decision import Confinement
 from approval.display import code
 from approval.paths import is_within, resolve
@@ -159,7 +158,7 @@ class Context:
         workspace, sandbox = self.workspace(), self.caller and self.caller.equipment.sandbox
         return _surroundings(
             (*workspace.roots, *workspace.read_only_roots, *workspace.readable),
-            bool(sandbox and sandbox.background_tasks and self.config.mode in CONFINING_MODES),
+            bool(sandbox and sandbox.background_tasks),
             *self.environment().items(),
         )
 

@@ -92,8 +92,8 @@ class Subcommands:
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:.+-]*")
 # What follows one of these is code or a command, which no grant can stand for.
 _RUNS_WHAT_FOLLOWS = frozenset(["eval", "exec", "x", "runner", "shell", "shell_plus", "tinker"])
-# A switch such as `-j4` or `--info`, which names no file and no code.
-_SWITCH = re.compile(r"-[A-Za-z]\d*|--[a-z-]+")
+# These change how fast or how loudly a build goes, and not what it does.
+_INCIDENTAL = re.compile(r"-j\d+|--(?:silent|quiet|verbose|info|stacktrace|no-daemon|parallel)")
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class Opaque:
 
     def _narrow_grant(self, call: Invocation) -> None:
         if self.verbs == ALL_WORDS:
-            call.grant_covers(*_telling_words(call.args))
+            call.grant_covers(*(arg for arg in call.args if not _INCIDENTAL.fullmatch(arg.text)))
             return
         args = call.args
         if args and args[0].text.startswith("+") and self.verbs:
@@ -168,16 +168,6 @@ class Opaque:
 
 def refuse_grant_for_code(call: Invocation, verbs: Sequence[Arg]) -> None:
     call.draft.exact_only |= any(verb.text in _RUNS_WHAT_FOLLOWS for verb in verbs)
-
-
-def _telling_words(args: Sequence[Arg]) -> list[Arg]:
-    """All but the switches that cannot be taking the next word as their value."""
-    return [
-        arg
-        for arg, after in zip(args, [*args[1:], None], strict=False)
-        if not (arg.known and _SWITCH.fullmatch(arg.text))
-        or (after and not after.may_be_option and not arg.text[-1].isdigit())
-    ]
 
 
 ALL_WORDS = 64

@@ -23,7 +23,9 @@ def _remove(call: Invocation, options: Options) -> None:
 
 def _remove_whole(call: Invocation, options: Options) -> None:
     for operand in options.operands:
-        call.deletes(operand, recursive=True)
+        # These programs expand globs by themselves.
+        is_glob = re.search(r"[*?\[{]", operand.text) and not operand.all_of
+        call.deletes(replace(operand, known=False) if is_glob else operand, recursive=True)
 
 
 def _destinations(call: Invocation, options: Options) -> list[tuple[Arg, Arg]]:

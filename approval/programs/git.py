@@ -26,6 +26,10 @@ def _revision_or_path(call: Invocation, arg: Arg) -> None:
         call.reads(arg)
     if arg.known and ":" in arg.text:
         call.reads(Arg(re.sub(r"^:\([^)]*\)|^:[/!^]", "", arg.text).rpartition(":")[2]))
+
+
+def _shows_content_of(call: Invocation, arg: Arg) -> None:
+    """git expands a quoted glob by itself, among files that may exist only in history."""
     name = re.split("[:/)]", arg.text)[-1].lower()
     is_wanted_glob = re.search(r"[*?\[]", name) and not re.match(r":[!^]|:\(.*exclude", arg.text)
     if is_wanted_glob and len(name) < 80 and re.search("[a-z]", name):
@@ -34,6 +38,9 @@ def _revision_or_path(call: Invocation, arg: Arg) -> None:
 
 
 def _history(call: Invocation, options: Options) -> None:
+    if options.has("-p --patch") or (call.draft.grant or "").endswith((" diff", " show")):
+        for operand in options.operands:
+            _shows_content_of(call, operand)
     for lines in options.values("-L"):
         _revision_or_path(call, lines)
     # To show a signature, git runs the program that `gpg.program` names.

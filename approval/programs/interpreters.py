@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from approval.programs.databases import SQL
 from approval.programs.describe import ANY_START, Knowledge, Opaque, refuse_grant_for_code, unsafe
@@ -17,6 +17,7 @@ _FETCH_AND_RUN = re.compile(r"\b(exec|eval)\s*\(.{0,200}https?://", re.DOTALL)
 _STARTS = r"\b(?:system|execSync|[pP]open|shell_exec|run|call|check_call|check_output)\s*+\(?\s*+"
 _SHELL_CALL = re.compile(_STARTS + r"""(?:"([^"\n]{1,2000}+)"|'([^'\n]{1,2000}+)')""")
 _PROGRAM_CALL = re.compile(_STARTS + r"""\[((?>(?:\s*+["'][^"'\n]*+["']\s*+,?){1,64}))\s*+\]""")
+_SHELL_FLAGS = "-celnsuvx -o= --login --noprofile --norc"
 _FROM_STDIN = ("-", "/dev/stdin", "/dev/fd/0")
 _SCRIPTS = Opaque(
     irreversible={
@@ -33,7 +34,12 @@ def _is_portable(script: str) -> bool:
 
 
 def _shell(call: Invocation) -> None:
-    options = parse(call, "-celnsuvx -o= --login --noprofile --norc", in_order=True)
+    options = parse(call, _SHELL_FLAGS, in_order=True)
+    if options.operands and options.operands[0].text.startswith("+"):
+        # `+x` turns an option off, and further flags may follow it.
+        unsafe(call, options.operands[0])
+        call.args = [replace(a, text=re.sub(r"^\+", "-", a.text)) for a in call.args]
+        options = parse(call, _SHELL_FLAGS, in_order=True)
     operands = options.operands
     if options.unlisted:
         unsafe(call, options.unlisted)
@@ -44,7 +50,7 @@ def _shell(call: Invocation) -> None:
     if options.has("-l --login"):
         call.shell.notes.caveat = "a login shell runs start-up files"
         call.shell.notes.runs_unknown_code = True
-    if options.flags == {"-n"} and operands and call.name in ("bash", "sh"):
+    if options.flags == {"-n"} and operands and operands[0].known and call.name in ("bash", "sh"):
         # It only checks the syntax.
         call.reads(operands[0])
     elif options.has("-c") and operands:

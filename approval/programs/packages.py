@@ -21,6 +21,7 @@ from approval.programs.wrappers import Wrapper
 from approval.shell.invocation import Invocation
 
 _PUBLISHES = "publishes or withdraws a package"
+_SYSTEM_WIDE = "-g|--global|--user|--system|--break-system-packages"
 _FETCHING = "install i ci add update up upgrade sync lock download fetch get require search info"
 
 
@@ -28,7 +29,7 @@ def _manager(network: str = "", publishes: str = "publish", verbs: int = 1) -> O
     return Opaque(
         network=verb(f"{_FETCHING} {publishes} login {network}"),
         irreversible={verb(publishes) + "(?! --dry-run$)": _PUBLISHES, **RESETS},
-        outside="-g|--global|--user|--system|--break-system-packages",
+        outside=rf"^(?!test|start)(?:[^ ]*+ )*?(?:{_SYSTEM_WIDE})",
         secret={near("config", r"\S*(?:token|password)\S*") + "|" + verb("token"): "shows a token"},
         verbs=verbs,
     )
@@ -48,7 +49,7 @@ class _PackageRunner:
         if options.operands:
             package = options.operands[0]
             name = re.sub(r"(?<=.)(?:@|==).*", "", package.text)
-            is_local = name == package.text and _is_installed(call.cwd or "/", name)
+            is_local = name == package.text and _is_at_hand(call, name)
             if self.always_fetches or options.has("-p --package") or not is_local:
                 call.network()
             if name != package.text:
@@ -58,7 +59,11 @@ class _PackageRunner:
         Wrapper(harmless=False).unwrap(call, options)
 
 
-def _is_installed(folder: str, program: str) -> bool:
+def _is_at_hand(call: Invocation, program: str) -> bool:
+    if call.name in ("pnpm", "yarn") and call.subcommands[-1].text == "exec":
+        # These two never download for `exec`.
+        return True
+    folder = call.cwd or call.shell.surroundings.roots[0]
     while "\0" not in program and not os.path.exists(f"{folder}/node_modules/.bin/{program}"):
         if folder == "/":
             return False

@@ -98,7 +98,7 @@ PROGRAMS: dict[str, Knowledge] = {
         "-Ru -I=? -d= -r=< --utc --date= --iso-8601=? --rfc-3339= --rfc-email", (_date_format,)
     ),
     "printenv": _printenv,
-    "ps": Opaque(verbs=0, secret={r"^[a-z]*e[a-z]*|(?-i:-[a-zA-Z]*E\w*)": _ENVIRONMENTS}),
+    "ps": Opaque(verbs=0, secret={r"[afjluwx]*+e[aefjluwx]*|(?-i:-[a-zA-Z]*E\w*)": _ENVIRONMENTS}),
     "pgrep top lsof ss netstat journalctl dmesg": Opaque(verbs=0),
     "kill": _kill,
     "pkill killall": _only(_INIT, r"\^?(?:init|systemd|launchd)\$?|-u root"),

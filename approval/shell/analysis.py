@@ -46,7 +46,7 @@ def analyse(text: str, cwd: str, surroundings: Surroundings, tool: str = "bash")
         Family.SHELL,
         (Access(Op.READ, folder, folder),),
         findings,
-        Command(text, folder, stages, shell.notes.caveat),
+        Command(text, folder, stages, shell.notes.caveat, shell.notes.uses_loopback),
         showable=display.fits(text),
     )
     return Analysis(call, shell.notes)

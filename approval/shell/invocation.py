@@ -212,7 +212,8 @@ class Invocation:
         self.stdout = FETCHED
         reason = f"{code(self.name[:80])} uses the network"
         if self.shell.surroundings.own_loopback and _are_all_loopback(self.texts):
-            self.draft.not_proved("it connects to this session's own loopback")
+            self.shell.notes.uses_loopback = True
+            self.draft.not_proved("it connects to localhost")
             self.draft.exact_only = True
         else:
             self.note(Finding(reason, authority=Authority.NETWORK))

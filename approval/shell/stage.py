@@ -64,5 +64,6 @@ class Notes:
     # Folder, subcommand and arguments of each such run.
     git_changes: list[tuple[str, str, list[str]]] = field(default_factory=list)
     runs_unknown_code: bool = False
+    uses_loopback: bool = False
     # Why the command does not inspect, even if each of its stages does.
     caveat: str | None = None

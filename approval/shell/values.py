@@ -87,7 +87,7 @@ class Surroundings:
     roots: tuple[str, ...]
     # The variables that the command will get.
     environment: Mapping[str, str]
-    # The command is to run in a sandbox whose loopback reaches only its session's own servers.
+    # The session has a sandbox with a loopback of its own, and a task there to connect to.
     own_loopback: bool = False
 
     @cached_property

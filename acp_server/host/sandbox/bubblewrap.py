@@ -24,7 +24,7 @@ _SWEEP_SECONDS = 0.25
 # Root may not give files away here, and tar would try to.
 _PRIVATE = {
     "TAR_OPTIONS": "--no-same-owner",
-    "XDGscratch.CACHE_HOME": scratch.CACHE,
+    "XDG_CACHE_HOME": scratch.CACHE,
     "npm_config_cache": f"{scratch.CACHE}/npm",
 }
 # As root, it must still be able to work in a checkout that another user owns.
@@ -124,7 +124,7 @@ class Sandbox:
     async def _entry(self, profile: Profile) -> list[str]:
         """The words that join this session's network."""
         async with self._starting:
-            self._scratch = scratch.prepare(self._scratch, profile)
+            self._scratch = scratch.prepare(self._scratch, profile.workspace.home)
             if self._holder is None or self._holder.returncode is not None:
                 with anyio.fail_after(_START_SECONDS, shield=True):
                     await self._hold_a_network()

@@ -5,8 +5,6 @@ import shutil
 import tempfile
 from contextlib import suppress
 
-from acp_server.host.sandbox.layout import Profile
-
 CACHE = "/tmp/.cache"
 # Not /tmp itself, where a name may be taken by the way down to a workspace.
 TEMPORARY = "/tmp/.tmp"
@@ -14,19 +12,16 @@ TEMPORARY = "/tmp/.tmp"
 _CACHES_LENT = ("ms-playwright", "puppeteer", "Cypress", "huggingface", "node")
 
 
-def prepare(scratch: str | None, profile: Profile) -> str:
+def prepare(scratch: str | None, home: str) -> str:
     """Makes again whatever a command, or a cleaner of temporary files, has removed."""
     if scratch is None or not _is_ours(scratch):
         scratch = tempfile.mkdtemp(prefix="musepi-")
         os.mkdir(cache := os.path.join(scratch, os.path.basename(CACHE)))
         for name in _CACHES_LENT:
-            if os.path.isdir(lent := os.path.join(profile.workspace.home, ".cache", name)):
+            if os.path.isdir(lent := os.path.join(home, ".cache", name)):
                 os.symlink(lent, os.path.join(cache, name))
-    # Only what exists can be mounted. A name with a suffix is likely to mean a file.
-    wanted = (path for path in profile.writable if not os.path.splitext(path)[1])
-    for folder in (os.path.join(scratch, os.path.basename(TEMPORARY)), *wanted):
-        with suppress(OSError):
-            os.mkdir(folder)
+    with suppress(FileExistsError):
+        os.mkdir(os.path.join(scratch, os.path.basename(TEMPORARY)))
     return scratch
 
 

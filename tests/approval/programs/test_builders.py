@@ -12,11 +12,13 @@ KINDS = [
 GRANTS = [
     ("cargo test", "cargo test --workspace"),
     ("make -C docs", "make -C docs"),
-    ("make test", "make -j4 test -s"),
+    ("make test", "make -j4 test --silent"),
     ("make test --file=other", "make test --file=other"),
     ("cargo +nightly build", "cargo +nightly build --release"),
     (None, "pytest --junitxml=.envrc"),
     ("pytest", "pytest --ignore=.git"),
+    ("make deploy --dry-run", "make deploy --dry-run"),
+    ("make -n", "make -n"),
 ]
 
 

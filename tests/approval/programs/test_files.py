@@ -35,6 +35,7 @@ KINDS = [
     ("effect", "zip -r x.zip src"),
     ("irreversible", "trash .git"),
     ("critical", "rimraf ~"),
+    ("irreversible", "rimraf --glob 'src/*.py'"),
 ]
 GRANTS = [
     (None, "trash docs/index.md"),

@@ -46,6 +46,9 @@ KINDS = [
     ("forced", "git diff --no-index src ."),
     ("inspect", "git bisect log"),
     ("effect", "git symbolic-ref HEAD refs/heads/a"),
+    ("inspect", "git branch --list '*local*'"),
+    ("inspect", "git log --oneline -- '*env*'"),
+    ("forced", "git log -p -- '*env*'"),
 ]
 GRANTS = [
     ("git add", "git add -A && git status"),

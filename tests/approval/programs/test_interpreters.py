@@ -23,6 +23,10 @@ KINDS = [
     ("critical", "bash -c 'rm -rf \"$@\"' _ /"),
     ("inspect", "bash -c 'cat \"$@\"' _ README.md"),
     ("forced", "bash -c 'cat \"$@\"' _ README.md .env"),
+    ("effect", "bash -n +n -c 'touch M'"),
+    ("effect", "bash -n +o noexec README.md"),
+    ("effect", "git ls-files | xargs bash -n"),
+    ("critical", "bash -e +x -c 'rm -rf /'"),
 ]
 GRANTS = [
     ("python3 ./src/app.py", "python3 src/app.py --fast"),

@@ -20,6 +20,11 @@ KINDS = [
     ("irreversible", "pnpm -w publish --access public"),
     ("network", "npm -w a install left-pad"),
     ("effect", "bun -e 'require(\"fs\")'"),
+    ("effect", "pnpm -r exec tsc --noEmit"),
+    ("effect", "yarn workspace a exec tsc"),
+    ("effect", "npm test -- -g login"),
+    ("outside", "npm link -g"),
+    ("outside", "npm -g link"),
 ]
 GRANTS = [
     ("npm run lint", "npm run lint -- --fix"),

@@ -22,6 +22,11 @@ KINDS = [
     ("forced", "ps -E"),
     ("effect", "ps -ef"),
     ("effect", "ps aux"),
+    ("forced", "ps -p 1 eww"),
+    ("effect", "ps -eo user,etime"),
+    ("forced", "echo $BOT_TOKENS"),
+    ("forced", "echo $ADMIN_TOKENS"),
+    ("inspect", "echo $MAX_OUTPUT_TOKENS"),
 ]
 
 
