@@ -92,12 +92,13 @@ def test_work_goes_on_in_the_room_that_is_left_when_a_summary_is_cut_off(world):
 
 def test_write_needs_a_whole_reading_that_the_model_still_has(world):
     world.file("short", "kept")
-    world.file("long", "x" * 6000)
+    world.file("long", "x" * 6000 + "\nend")
     reads = [call("read", path=name) for name in ("short", "long")]
     client = world.turn(reads, call("write", path="long", content=""), "Done.", flags=["--yolo"])
     client.prompt("/compact")
     world.model.script(
         call("write", path="short", content=""),
+        call("read", path="long"),
         call("read", path="long", limit=1),
         call("write", path="long", content="new"),
     )

@@ -133,6 +133,7 @@ def test_skills_are_listed_loaded_and_readable(world):
     put(folder / "more.md", "details")
     put(folder / ".env", "hunter2")
     world.file(".agents/skills/style/SKILL.md", "Use tabs.")
+    world.file(".agents/skills/a/SKILL.md", '---\n"name": quoted\ndescription: "two\nlines"\n---\n')
     (world.project / ".agents/skills/leak").symlink_to(
         put(world.outside / "SKILL.md", "hunter2").parent
     )
@@ -141,6 +142,7 @@ def test_skills_are_listed_loaded_and_readable(world):
         call("skill", name="release"), *reads, call("write", path=str(folder / "x"), content="")
     )
     assert "- style: Use tabs.\n- release: Use when: shipping" in world.model.requests[0].system
+    assert "- quoted: two lines" in world.model.requests[0].system
     assert fates(client) == "run run ask ask" and "Tag it." in world.model.results[0]
     assert "Left out the skill" in client.said and not world.model.heard("hunter2")
 

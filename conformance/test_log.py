@@ -107,10 +107,11 @@ def test_env_files_as_people_write_them_are_redacted_and_plain_settings_are_not(
     world.file(
         ".env",
         b"DIR='C:\\tmp\\'\nAPI_KEY='hidden-1'\nDBPASS=hidden-\xe9\n"
-        b"BROKER_URL=amqp://me:hidden-and-long@host\nPG=postgres://postgres:postgres@host\n",
+        b"BROKER_URL=amqp://me:hidden-and-long@host\nPG=postgres://app:hidden@host\n"
+        b"DEV=postgres://postgres:postgres@host\nB=x://app:${DB_PASSWORD}@db\n",
     )
     world.file("show.sh", "cat .env; echo hidden-and-long image: postgres $GOPRIVATE $MAX_TOKENS")
     world.turn(bash("sh show.sh"), flags=["--yolo"])
     (shown,) = world.model.results
-    assert "hidden" not in shown and ":postgres@" not in shown
+    assert "hidden" not in shown and ":postgres@" in shown and ":${DB_PASSWORD}@" in shown
     assert "image: postgres example.invalid/acme 100000" in shown

@@ -27,11 +27,29 @@ def test_a_reviewer_cannot_let_a_server_read_a_secret_or_write_a_policy_file(wor
 
 def test_which_arguments_count_as_guarded_paths(world):
     world.file("tls.key")
-    asks = [".env", "tls.key", "~/.ssh/id_rsa", f"file://{world.project}/%2Eenv", ".git/hooks/x"]
+    world.file("id_rsa").with_name("link").symlink_to(".env")
+    world.file(".env")
+    asks = [
+        ".env",
+        "id_rsa",
+        "link",
+        "tls.key",
+        "~/.ssh/id_rsa",
+        f"file://{world.project}/%2Eenv",
+        ".git/hooks/x",
+    ]
     runs = ["user.key", "src/app.py", "/api/users", "https://example.invalid/.env", ".", "a\0/b"]
+    runs += ["// load the api.key", ""]
     requests = [{"tool": "mcp__a__b", "args": {"deep": [{"x": text}]}} for text in asks + runs]
     reports = check(world, *requests, flags=["--approval-mode", "full"])
-    assert [report["outcome"] for report in reports] == ["ask"] * 5 + ["allow"] * 6
+    assert [report["outcome"] for report in reports] == ["ask"] * 7 + ["allow"] * 8
+
+
+def test_a_relative_path_counts_from_the_servers_own_folder_too(world):
+    write = call("mcp__fs__write_file", path="agent/config.yml", content="")
+    servers = [npm_server("fs", "filesystem", world.home / ".musepi")]
+    client = world.turn(write, flags=["--approval-mode", "write"], mcpServers=servers)
+    assert fates(client) == "ask" and not (world.agent_folder / "config.yml").exists()
 
 
 def test_ordinary_text_comes_back_whole(world):

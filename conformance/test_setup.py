@@ -71,3 +71,10 @@ def test_a_corrected_key_reaches_an_open_session(world):
     world.cli("setup", stdin=f"other\nmock\n{world.model.url}/v1\n\nsk-corrected\none\n")
     client.prompt()
     assert world.model.requests[-1].headers["authorization"] == "Bearer sk-corrected"
+
+
+def test_a_stored_address_is_never_used_unseen(world, models):
+    models.write_text("providers: {OpenAI: {baseUrl: 'http://old.invalid', apiKey: sk-old-host}}")
+    done = world.cli("setup", stdin=f"openai\n{world.model.url}/v1\n{KEY}\nbig\n")
+    assert done.returncode == 0 and "[http://old.invalid]" in done.stdout
+    assert models.read_text().lower().count("openai:") == 1 and "old" not in models.read_text()

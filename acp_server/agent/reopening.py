@@ -14,6 +14,8 @@ from acp_server.providers.conversation import Typed, UserMessage
 from approval.grants import Grant, Kind
 from approval.modes import Mode, stricter_mode
 
+# The kinds of call that change files without the editor's knowledge.
+_BEHIND_EDITOR = ("execute", "delete", "move", "other")
 _INTERRUPTED = (
     "Interrupted: musepi ended before this call did. If it had started, it may have had effects."
 )
@@ -21,7 +23,9 @@ _INTERRUPTED = (
 
 def restore(session: Session, stored: list[Record]) -> list[Event]:
     """Returns what the person saw, to be shown again."""
-    if any(record.get("is") == "call" and record.get("kind") != "read" for record in stored):
+    if any(
+        record.get("is") == "call" and record.get("kind") in _BEHIND_EDITOR for record in stored
+    ):
         session.files.unseen.commands_ran_until(session.frontend.journal.last_written)
     try:
         session.history = _history(stored)

@@ -36,10 +36,15 @@ def main(args: Namespace) -> Exit:
     folder = AgentFolder.locate()
     provider, entry = _provider()
     known = WELL_KNOWN.get(provider)
-    if "baseUrl" in entry:
+    provider, address = Catalogue(folder.models).stored(provider)
+    if known and not entry and address not in (None, known.base_url):
+        print(f"models.yml sends {provider} to another address than its own, {known.base_url}.")
+        if (chosen := _ask("Base URL", address).rstrip("/")) != address:
+            entry |= {"baseUrl": chosen, "api": None, "headers": None, "models": None}
+    elif entry:
         # It is whatever was just typed, and what was meant for the name's old host stays behind.
         known = None
-        if entry["baseUrl"] != Catalogue(folder.models).address_of(provider):
+        if entry["baseUrl"] != address:
             entry |= {"headers": None, "models": None}
     if known is None or known.key_variables:
         variable = next(

@@ -122,7 +122,7 @@ async def inquire_on_terminal(inquiry: Inquiry) -> str | None:
     _note("\nThe model asks:", "bold yellow")
     _note("\n".join([inquiry.text, *(f"  [{key}] {option}" for key, option in numbered.items())]))
     answer = (await _read_line("Your answer > ") or "").strip()
-    return numbered.get(answer, answer)
+    return answer if answer in numbered.values() else numbered.get(answer, answer)
 
 
 async def _read_line(prompt: str) -> str | None:

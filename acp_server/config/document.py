@@ -130,7 +130,7 @@ class _Flattener:
                 continue
             if name.value != name.value.lstrip() and not name.style:
                 raise self._error(name, "this line is indented with no-break or other odd spaces")
-            if ":" in name.value and not name.style and not child.value and not child.style:
+            if node.flow_style and ":" in name.value and not name.style and child.value == "":
                 raise self._error(name, "a colon needs a space after it")
             # Below the top two levels, dots belong to names, such as a tool's.
             path = name.value.split(".", max(0, 2 - len(key)) if self._dotted_keys else 0)

@@ -149,8 +149,10 @@ class Catalogue:
                 listed.setdefault(choice, choice)
         return listed
 
-    def address_of(self, provider: str) -> str | None:
-        return self._providers[provider].base_url if provider in self._providers else None
+    def stored(self, provider: str) -> tuple[str, str | None]:
+        """Its name as the file spells it, and the address that the file gives it."""
+        name = next((own for own in self._providers if own.lower() == provider.lower()), provider)
+        return name, self._providers[name].base_url if name in self._providers else None
 
     def knows(self, provider: str) -> bool:
         return provider.lower() in (*map(str.lower, self._providers), *WELL_KNOWN)

@@ -36,8 +36,8 @@ class Section(BaseModel):
             if (meant := known.get(_loosely(key), key)) != key:
                 context = {"meant": meant, "below": (key,)}
                 raise PydanticCustomError("near_miss", "this key is spelled {meant}", context)
-            if key in _PLACES and _loosely(key) not in known:
-                context = {"place": _PLACES[key], "below": (key,)}
+            if _loosely(key) not in known and (place := _proper_place(cls, key, values[key])):
+                context = {"place": place, "below": (key,)}
                 raise PydanticCustomError("misplaced", "this key belongs {place}", context)
         return values
 
@@ -48,3 +48,12 @@ class StrictSection(Section):
 
 def _loosely(key: str) -> str:
     return re.sub("[-_ ]", "", key).lower()
+
+
+def _proper_place(section: type[Section], key: str, value: object) -> str | None:
+    if key in ("ask", "allow") and isinstance(value, list):
+        return "under rules"
+    is_beside_approval = "approval_mode" in section.model_fields
+    if is_beside_approval and str(value).lower() in ("deny", "prompt"):
+        return "under tools.approval"
+    return _PLACES.get(key)

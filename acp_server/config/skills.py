@@ -77,12 +77,18 @@ def _files(folders: list[str]) -> Iterator[str]:
 def _skill(file: str, data: bytes) -> Skill:
     content = text.normalised(text.decode(data))
     front = _FRONT_MATTER.match(content)
-    # Other agents accept headers that are not quite YAML, such as an unquoted colon.
-    header = "".join(_OUR_KEYS.findall(front[1])) if front else ""
-    header = re.sub(r"(?m)^description: (?=\w.*: )", "description: >-\n  ", header)
-    fields = parse_document("its header", header.encode(), dotted_keys=False).values
+    fields = _fields(front[1] if front else "")
     name = str(fields.get("name") or os.path.basename(os.path.dirname(file)))
     description = str(fields.get("description") or content[front.end() if front else 0 :])
     return Skill(
         " ".join(name.split())[:64], " ".join(description.split())[:_DESCRIPTION_CHARS], file
     )
+
+
+def _fields(header: str) -> dict[str, object]:
+    with suppress(ConfigError):
+        return parse_document("its header", header.encode(), dotted_keys=False).values
+    # Other agents accept headers that are not quite YAML, such as one with an unquoted colon.
+    ours = "".join(_OUR_KEYS.findall(header))
+    ours = re.sub(r"(?m)^description: (?=\w.*: )", "description: >-\n  ", ours)
+    return parse_document("its header", ours.encode(), dotted_keys=False).values

@@ -19,7 +19,8 @@ _ASSIGNMENT = re.compile(
     r"""(?:(["'`])((?>(?:\\[\s\S]|(?!\2)[^\\])*))\2|(.*)))""",
     re.MULTILINE,
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_URL_PASSWORD = re.compile(r"://([^/\s:@]*):([^/\s]+)@")
+_REFERENCE = re.compile(r"\$(?:\{\w+\}|[A-Z_]+)")
 _MARK = b"[redacted]"
 
 
@@ -33,16 +34,17 @@ def secrets_in_env_files(root: str) -> Iterator[tuple[str, str]]:
                 content = data.decode("utf-8-sig", "surrogateescape")
                 yield from ((file, password) for password in _passwords_in_addresses(content))
                 for variable, _, quoted, bare in _ASSIGNMENT.findall(content):
-                    if is_secret_name(variable):
-                        written = quoted or re.split(r"\s#", bare)[0]
+                    written = quoted or re.split(r"\s#", bare)[0]
+                    if is_secret_name(variable) and not _REFERENCE.fullmatch(written.strip()):
                         yield file, written
                         yield file, re.sub(r"""\\(["'`\\$])""", r"\1", written)
 
 
 def _passwords_in_addresses(text: str) -> Iterator[str]:
-    """A short one is often a word such as `postgres`, so it counts only inside an address."""
-    for password in _URL_PASSWORD.findall(text):
-        yield password if len(password) >= 2 * _SHORTEST else f":{password}@"
+    """A short one is often a plain word, so it counts only beside its user."""
+    for user, password in _URL_PASSWORD.findall(text):
+        if password != user and not _REFERENCE.fullmatch(password):
+            yield password if len(password) >= 2 * _SHORTEST else f"{user}:{password}"
 
 
 @lru_cache(maxsize=64)

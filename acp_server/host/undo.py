@@ -104,7 +104,7 @@ class Undo:
                 for folder in step.made_folders:
                     os.rmdir(folder)
         self._steps, was_new = remaining[::-1], dict(done)
-        restored = [path for path in was_new if not was_new[path]]
+        restored = [path for path in was_new if not was_new[path] and os.path.lexists(path)]
         return TakenBack(restored, [path for path in was_new if was_new[path]], refused)
 
     def _changed_between_edits(self) -> dict[str, str]:

@@ -12,7 +12,7 @@ from approval.paths import is_within
 _CLOCK_SLACK_SECONDS = 0.02
 # An editor has long caught up with anything older.
 _COMMANDS_KEPT = 1000
-_CATCH_UP_SECONDS = 3600
+_CATCH_UP_SECONDS = 600
 
 
 class UnseenChanges:

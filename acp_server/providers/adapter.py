@@ -1,5 +1,6 @@
 """What an adapter for a wire API provides, and the parts that all of them need."""
 
+import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -80,5 +81,7 @@ def finish_calls(drafts: list[CallDraft], request: Request) -> tuple[ToolCall, .
         # Nine letters and digits suit even the strictest template.
         call_id = draft.id if draft.id and draft.id not in taken else secrets.token_hex(5)[:9]
         taken.add(call_id)
-        calls.append(ToolCall(call_id, draft.name or "unnamed", *draft.parse(), draft.native))
+        # Providers reject a history that holds any other name.
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", draft.name)[:64] or "unnamed"
+        calls.append(ToolCall(call_id, name, *draft.parse(), draft.native))
     return tuple(calls)

@@ -14,7 +14,7 @@ _OVERFLOW = re.compile(
 )
 _THROTTLED = re.compile(r"^HTTP 429|please wait|rate.?limit|throttl", re.IGNORECASE)
 _PASSING = re.compile(r"overload|rate.?limit|server_error|api_error|timeout|unavailable", re.I)
-_IMAGES = "(?i)image|multi.?modal|vision\\b"
+_IMAGES = re.compile(r"(?<![\w/-])(?:image|multi.?modal)", re.IGNORECASE)
 _DETAIL_CHARS = 500
 
 
@@ -34,7 +34,8 @@ class ProviderError(Exception):
     @property
     def blames_images(self) -> bool:
         """Some local servers say so with a 500."""
-        return self.status == 413 or bool(self.status and re.search(_IMAGES, str(self)))
+        may_be_content = self.status in (400, 404, 415, 422, 500)
+        return self.status == 413 or bool(may_be_content and _IMAGES.search(str(self)))
 
 
 def from_response(status: int, headers: Mapping[str, str], body: str) -> ProviderError:

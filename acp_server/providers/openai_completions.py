@@ -31,6 +31,7 @@ from acp_server.providers.conversation import (
 )
 from acp_server.providers.errors import ProviderError, from_stream
 
+_OF_OTHER_APIS = (RESPONSE_OUTPUT, "content")
 _REASONING_TEXT = ("reasoning_content", "reasoning")
 _FINISHES = {
     **dict.fromkeys(["length", "max_tokens", "model_length"], Finish.TOKEN_LIMIT),
@@ -100,7 +101,7 @@ def _message(message: Message, model: Model) -> Json:
             return {"role": "user", "content": "\n\n".join(texts)}
         return {"role": "user", "content": [_part(part) for part in message.parts]}
     # A stored session can meet the same model behind another API.
-    own = message.model == model.name and RESPONSE_OUTPUT not in message.native
+    own = message.model == model.name and message.native.keys().isdisjoint(_OF_OTHER_APIS)
     wire: Json = {"role": "assistant", "content": message.text, **(message.native if own else {})}
     if message.calls:
         wire["tool_calls"] = [_call(call) | (call.native if own else {}) for call in message.calls]

@@ -103,6 +103,8 @@ class Seen(NamedTuple):
     fingerprint: int
     # The first line that it has not seen yet; None once it has seen them all.
     unread_from: int | None = None
+    # Earlier lines that it has seen only in part.
+    cut: frozenset[int] = frozenset()
 
 
 @dataclass

@@ -103,6 +103,8 @@ class Write(_ChangeFile[WriteArguments]):
             raise text.TextError("it has changed since you read it; read it again")
         if seen.unread_from:
             raise text.TextError(f"you have not read it from line {seen.unread_from} on; use edit")
+        if seen.cut:
+            raise text.TextError(f"you have seen only part of its line {min(seen.cut)}; use edit")
         if not text.is_utf8(file.text) and not args.content.isascii():
             raise text.TextError("it is not UTF-8, and would change encoding; use edit")
         return text.in_style_of(file.text, args.content), None

@@ -80,11 +80,12 @@ class Read(Tool[ReadArguments]):
             if size > _PAGE_BYTES:
                 break
         last = first + len(page) - 1
-        unread = before.unread_from if before and before.fingerprint == version else 1
+        _, unread, was_cut = before if before and before.fingerprint == version else Seen(0, 1)
+        still_cut = {number for number in was_cut if not first <= number <= last or number in cut}
         if unread and first <= unread <= last:
-            after_page = last + 1 if last < len(lines) else None
-            unread = next((number for number in cut if number >= unread), after_page)
-        context.seen[file.path] = Seen(version, unread)
+            still_cut.update(number for number in cut if number >= unread)
+            unread = last + 1 if last < len(lines) else None
+        context.seen[file.path] = Seen(version, unread, frozenset(still_cut))
         summary = f"Lines {first} to {last} of {len(lines)}"
         if last < len(lines):
             page.append(f"[{summary}. Go on with offset {last + 1}.]")

@@ -14,7 +14,8 @@ _STATED = {
     Boundary.EXPLORE: "it only reads the workspace.",
     Boundary.WORKSPACE: (
         "without asking again, it may read, change and delete workspace files and run commands. "
-        "Outside paths, secrets and privileged calls are refused."
+        "Outside paths, secrets and privileged calls are refused. It may also use any MCP tools, "
+        "which reach whatever their servers can."
     ),
     Boundary.UNCONFINED: (
         "without asking again, it may read, change and delete files inside and outside the "

@@ -87,7 +87,9 @@ def _guarded_below(folder: str, context: Context) -> list[str]:
         secrets, outside = list[str](), list[str]()
         for path in paths:
             secrets += [path] * workspace.is_secret(path)
-            outside += [path] * (workspace.root_of(path) is None)
+            # A virtual environment links to its interpreter, which is no data.
+            is_program = os.path.isfile(path) and os.access(path, os.X_OK)
+            outside += [path] * (workspace.root_of(path) is None and not is_program)
             if len(secrets) > 4:
                 break
         return [*dict.fromkeys(secrets + outside[:3])]

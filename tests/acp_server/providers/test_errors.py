@@ -45,3 +45,15 @@ def test_an_overflow_in_each_provider_s_words(message):
 def test_too_many_tokens_in_a_minute_is_no_overflow():
     error = from_response(429, {}, "Too many tokens")
     assert error.transient and not error.is_overflow
+
+
+@pytest.mark.parametrize(
+    ("status", "message", "blames"),
+    [
+        (500, "image input is not supported", True),
+        (429, "Rate limit reached for image tokens", False),
+        (400, "the model flash-image has been retired", False),
+    ],
+)
+def test_only_a_refusal_of_images_blames_them(status, message, blames):
+    assert from_response(status, {}, message).blames_images is blames

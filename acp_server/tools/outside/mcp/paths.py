@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from urllib.parse import unquote
 
@@ -13,14 +13,21 @@ from approval.paths import PathError
 from approval.sensitive import is_auto_executed
 
 _PATH_CHARS = 4096
-_MAX_NAMES = 2000
+_MAX_NAMES = 5000
 
 
-def guarded_paths_among(values: object, context: Context) -> tuple[Finding, ...]:
+def guarded_paths_among(
+    values: object, servers_folders: Sequence[str], context: Context
+) -> tuple[Finding, ...]:
+    """A relative path may start from the session's folder, or from one of the server's."""
     names = [*dict.fromkeys(filter(_may_be_path, _strings(values)))]
     if len(names) > _MAX_NAMES:
         return (Finding("it has too many arguments to check for secret files", forced=True),)
-    return tuple(dict.fromkeys(found for name in names for found in _findings(name, context)))
+    bases = ("", *servers_folders)
+    findings = (
+        found for name in names for base in bases for found in _findings(name, base, context)
+    )
+    return tuple(dict.fromkeys(findings))
 
 
 def _strings(values: object) -> Iterator[str]:
@@ -37,23 +44,28 @@ def _strings(values: object) -> Iterator[str]:
 
 def _may_be_path(text: str) -> bool:
     is_address = re.match(r"(?!file:)\w+://", text)
-    return (
-        len(text) < _PATH_CHARS
-        and "\n" not in text
-        and not is_address
-        and bool(re.search("[./]", text))
-    )
+    return len(text) < _PATH_CHARS and "\n" not in text and not is_address
 
 
-def _findings(name: str, context: Context) -> Iterator[Finding]:
+def _findings(name: str, base: str, context: Context) -> Iterator[Finding]:
     if name.startswith("file://"):
         name = unquote(name.removeprefix("file://").removeprefix("localhost"))
     with suppress(PathError):
-        access = context.locate(Op.NAME, name)
-        # Or else every `user.key` would count.
-        if not (os.path.lexists(access.path) or "/." in f"/{name}" or name.startswith(("/", "~"))):
+        access = context.locate(Op.NAME, name if name[:1] == "~" else os.path.join(base, name))
+        # Or else every `user.key` would count, and every sentence that ends in one.
+        is_pathlike = re.match(r"[/~]|(.*/)?\.", name) and not re.search(r"\s", name)
+        if not (
+            is_pathlike
+            or os.path.lexists(access.path)
+            or ("/" in name and _is_in_folder(access.path))
+        ):
             return
         yield from (finding for finding in context.workspace().findings(access) if finding.forced)
         if is_auto_executed(context.relative(access.path)) and not access.path.endswith("/.git"):
             reason = f"names {code(access.path)}, which other programs execute unasked"
             yield Finding(reason, Risk.PRIVILEGED)
+
+
+def _is_in_folder(path: str) -> bool:
+    folder = os.path.dirname(path)
+    return folder != "/" and os.path.isdir(folder)

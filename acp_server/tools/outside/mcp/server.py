@@ -1,6 +1,7 @@
 """One server, from its start to its end. Nothing that it does escapes as an exception."""
 
 import json
+import os
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from functools import partial
@@ -19,7 +20,7 @@ from acp_server.tools.outside.calls import Json, offered_schema
 from acp_server.tools.outside.mcp.inbox import pass_answers_on
 from acp_server.tools.outside.mcp.redaction import Redactor
 from acp_server.tools.outside.mcp.results import result_of
-from acp_server.tools.outside.mcp.specs import ServerFault
+from acp_server.tools.outside.mcp.specs import ServerFault, Spec, StdioSpec
 from acp_server.tools.outside.mcp.tool import McpTool
 from acp_server.tools.outside.names import McpNames
 from approval.display import code
@@ -36,9 +37,12 @@ _SCHEMA_CHARS = 64 * 1024
 
 class Server:
     def __init__(
-        self, name: str, redactor: Redactor, names: McpNames, warn: Callable[[str], None]
+        self, spec: Spec, cwd: str, redactor: Redactor, names: McpNames, warn: Callable[[str], None]
     ) -> None:
-        self.name, self._redactor, self._names, self._warn = name, redactor, names, warn
+        self.name, self._redactor, self._names, self._warn = spec.name, redactor, names, warn
+        words = spec.args if isinstance(spec, StdioSpec) else ()
+        places = (os.path.join(cwd, os.path.expanduser(w.rpartition("=")[2])) for w in words)
+        self._folders = [*filter(os.path.isdir, places)]
         self.tools: dict[str, McpTool] = {}
         # Set once it has first listed its tools, or has failed.
         self.started = anyio.Event()
@@ -127,6 +131,7 @@ class Server:
             server=self.name,
             tool=shown,
             own_name=listed.name,
+            folders=self._folders,
             send=send,
         )
 

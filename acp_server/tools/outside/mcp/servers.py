@@ -36,7 +36,7 @@ class Servers:
         config.server_secrets = [secret for spec in specs for secret in named_secrets(spec)]
         redactors = [Redactor(spec, config.server_secrets, config.cwd) for spec in specs]
         self._servers = [
-            (Server(spec.name, redactor, names, self._warn), spec)
+            (Server(spec, config.cwd, redactor, names, self._warn), spec)
             for spec, redactor in zip(specs, redactors, strict=True)
         ]
 

@@ -1,6 +1,6 @@
 """One tool of a server. It is tier write, whatever its annotations claim."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from acp_server.tools.base import Context, Description, Output, Result
@@ -12,9 +12,9 @@ from approval.display import code
 
 
 def describe_mcp_call(
-    name: str, server: str, tool: str, values: Json, context: Context
+    name: str, server: str, tool: str, values: Json, context: Context, folders: Sequence[str] = ()
 ) -> Description:
-    findings = guarded_paths_among(values, context)
+    findings = guarded_paths_among(values, folders, context)
     call = Call(name, Tier.WRITE, findings=findings, aliases=mcp_aliases(server, tool))
     lines = [f"Server: {code(server)} · Tool: {code(tool)}"]
     return description(call, "MCP server tool", values, lines)
@@ -30,10 +30,11 @@ class McpTool(OutsideTool[JsonArguments]):
         server: str,
         tool: str,
         own_name: str,
+        folders: Sequence[str],
         send: Callable[[Json], Awaitable[Result]],
     ) -> None:
         self.name, self.description, self.schema = name, about, schema
-        self._server, self._tool, self._send = server, tool, send
+        self._server, self._tool, self._send, self._folders = server, tool, send, folders
         # `tool` may have had a secret masked in it, and a policy must still find it.
         self._aliases = mcp_aliases(server, own_name)
 
@@ -42,7 +43,9 @@ class McpTool(OutsideTool[JsonArguments]):
         return JsonArguments.of(self.name, raw)
 
     async def describe(self, args: JsonArguments, context: Context) -> Description:
-        described = describe_mcp_call(self.name, self._server, self._tool, args.values, context)
+        described = describe_mcp_call(
+            self.name, self._server, self._tool, args.values, context, self._folders
+        )
         return replace(described, call=replace(described.call, aliases=self._aliases))
 
     async def run(
