@@ -18,8 +18,8 @@ _GRAMMAR = {
         "cat <word>", "cat <word>", "echo <text>", "echo <text> <text>", "head -n 1 <word>", "true",
         "false", "ls <word>", "grep KEY <word>", "grep -r KEY <word>", "grep -e <word> -e <word>",
         "sort <word> <word>", "printf <text> <text>", ": <text>", "[ <text> = <text> ]", "pwd",
-        "[[ <text> == <text> ]]", "test -f <word>", "uniq <word>", "cut -c1-99 <word>",
-        "diff <word> <word>",
+        "[[ <text> == <text> ]]", "test -f <word>", "uniq <word>", "uniq <word> -c",
+        "cut -c1-99 <word>", "diff <word> <word>",
     ],
     "file": [
         "a.txt", "a.txt", "a.txt", "b.txt", "src", "src/b.txt", ".env", "o.txt", ".", "..", "link",
@@ -77,7 +77,10 @@ _GRAMMAR = {
     "wrapped": [
         "<wrapper> <command>", "bash -c '<command>'", 'bash -c "<command>"', "sh -c '<command>'",
         "bash -c '<reader>' x <word>", "eval <text>", "builtin <state>; <reader>",
+        """bash -c '<state>; <consumer> "$@"' x <word> <word>""",
+        "bash <switch> <switch> <word>", "bash <switch> <switch> -c '<command>'",
     ],
+    "switch": ["", "-n", "-n", "+n", "+o noexec", "-e"],
     "finder": [
         "find <word>", "find src -name missing", "find . -name '*.txt'", "find src -type f",
         "find . -name <word> -name -fls -name", "find . -name src -prune -o -print", "echo <file>",
@@ -93,7 +96,8 @@ _GRAMMAR = {
     "cutting": ["", "", "-r", "-0", "-n2", "-L1", "-I{}", "-I{} -L1", "-I{} -n2", "-d x"],
     "consumer": ["cat", "cat", "grep KEY", "grep -r KEY", "sort", "uniq", "echo", "touch M", "env"],
     "ending": ["+", "\\;", "';'", "\\; -fprint M"],
-    "script": ["sed -n '<sed>' a.txt", "sed -e '<sed>' -e '<sed>' a.txt", "awk '<awk>' a.txt"],
+    "script": ["sed -n '<sed>' a.txt", "sed -e '<sed>' -e '<sed>' a.txt", "awk '<awk>' a.txt",
+               "sed --expression='<sed>' -e '<sed>' a.txt"],
     "sed": [
         "p", "1,2p", "s/x/y/", "s/x/y/w M", "w M", "r .env", "e touch M", "s/[/]/y/", "s,x,y,g",
         "s/x/touch M/e", "a x", "a\\", "i\\\nx", "y/x/y/", "#", ":a", "b", "/x/{<sed>}", "/[/]/p",
