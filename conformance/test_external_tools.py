@@ -222,5 +222,6 @@ def test_a_path_that_is_left_out_means_the_folder_and_links_below_count(world):
     world.file(".env")
     world.file("plain/a")
     world.file("linked/a").with_name("link").symlink_to(world.outside)
+    world.file("plain/bin/a").with_name("python").symlink_to(put(world.outside / "bin/python3"))
     assert check(world, {"tool": "look"})[0]["forced"]
     assert decided(world, "look", "plain", "linked") == "allow ask"

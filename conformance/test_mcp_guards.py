@@ -39,10 +39,11 @@ def test_which_arguments_count_as_guarded_paths(world):
         ".git/hooks/x",
     ]
     runs = ["user.key", "src/app.py", "/api/users", "https://example.invalid/.env", ".", "a\0/b"]
+    asks += [".claude/commands/my command.md"]
     runs += ["// load the api.key", ""]
     requests = [{"tool": "mcp__a__b", "args": {"deep": [{"x": text}]}} for text in asks + runs]
     reports = check(world, *requests, flags=["--approval-mode", "full"])
-    assert [report["outcome"] for report in reports] == ["ask"] * 7 + ["allow"] * 8
+    assert [report["outcome"] for report in reports] == ["ask"] * len(asks) + ["allow"] * len(runs)
 
 
 def test_a_relative_path_counts_from_the_servers_own_folder_too(world):

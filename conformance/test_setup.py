@@ -75,6 +75,7 @@ def test_a_corrected_key_reaches_an_open_session(world):
 
 def test_a_stored_address_is_never_used_unseen(world, models):
     models.write_text("providers: {OpenAI: {baseUrl: 'http://old.invalid', apiKey: sk-old-host}}")
-    done = world.cli("setup", stdin=f"openai\n{world.model.url}/v1\n{KEY}\nbig\n")
+    done = world.cli("setup", stdin=f"openai\n{world.model.url}/v1\n\nbig\n")
+    assert "authorization" not in world.model.requests[0].headers
     assert done.returncode == 0 and "[http://old.invalid]" in done.stdout
     assert models.read_text().lower().count("openai:") == 1 and "old" not in models.read_text()

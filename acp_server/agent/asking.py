@@ -41,6 +41,8 @@ async def ask_person(
     if call.family is Family.TASK:
         is_held = decision.confinement is Confinement.WORKSPACE
         details.append(_COMMANDS_HELD if is_held else _COMMANDS_FREE)
+    if call.command and call.command.uses_loopback:
+        details.append("It stays in the sandbox, where localhost is this session's own.")
     if described.problem:
         details.append(
             f"It will change nothing. A yes only tells the model: {code(described.problem)}"

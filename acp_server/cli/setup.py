@@ -40,7 +40,7 @@ def main(args: Namespace) -> Exit:
     if known and not entry and address not in (None, known.base_url):
         print(f"models.yml sends {provider} to another address than its own, {known.base_url}.")
         if (chosen := _ask("Base URL", address).rstrip("/")) != address:
-            entry |= {"baseUrl": chosen, "api": None, "headers": None, "models": None}
+            entry |= {"baseUrl": chosen, **dict.fromkeys(["api", "apiKey", "headers", "models"])}
     elif entry:
         # It is whatever was just typed, and what was meant for the name's old host stays behind.
         known = None

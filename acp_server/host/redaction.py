@@ -33,18 +33,23 @@ def secrets_in_env_files(root: str) -> Iterator[tuple[str, str]]:
                 data = read_file(file, _ENV_FILE_BYTES) or b""
                 content = data.decode("utf-8-sig", "surrogateescape")
                 yield from ((file, password) for password in _passwords_in_addresses(content))
-                for variable, _, quoted, bare in _ASSIGNMENT.findall(content):
+                for variable, quote, quoted, bare in _ASSIGNMENT.findall(content):
                     written = quoted or re.split(r"\s#", bare)[0]
-                    if is_secret_name(variable) and not _REFERENCE.fullmatch(written.strip()):
+                    is_reference = quote != "'" and _REFERENCE.fullmatch(written.strip())
+                    if is_secret_name(variable) and not is_reference:
                         yield file, written
                         yield file, re.sub(r"""\\(["'`\\$])""", r"\1", written)
 
 
 def _passwords_in_addresses(text: str) -> Iterator[str]:
-    """A short one is often a plain word, so it counts only beside its user."""
+    """A short one is often a plain word, so it counts only inside its address."""
     for user, password in _URL_PASSWORD.findall(text):
-        if password != user and not _REFERENCE.fullmatch(password):
-            yield password if len(password) >= 2 * _SHORTEST else f"{user}:{password}"
+        if _REFERENCE.fullmatch(password):
+            continue
+        if len(password) >= 2 * _SHORTEST:
+            yield password
+        elif password != user:
+            yield f"//{user}:{password}@"
 
 
 @lru_cache(maxsize=64)

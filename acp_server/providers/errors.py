@@ -14,7 +14,7 @@ _OVERFLOW = re.compile(
 )
 _THROTTLED = re.compile(r"^HTTP 429|please wait|rate.?limit|throttl", re.IGNORECASE)
 _PASSING = re.compile(r"overload|rate.?limit|server_error|api_error|timeout|unavailable", re.I)
-_IMAGES = re.compile(r"(?<![\w/-])(?:image|multi.?modal)", re.IGNORECASE)
+_IMAGES = re.compile(r"(?<![\w/-])(?:image|multi.?modal|vision(?![\w-]))", re.IGNORECASE)
 _DETAIL_CHARS = 500
 
 

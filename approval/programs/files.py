@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import replace
+from itertools import takewhile
 
 from approval.call import Op
 from approval.programs.describe import LIST, WRITE, Knowledge, Opaque, Plain
@@ -23,9 +24,12 @@ def _remove(call: Invocation, options: Options) -> None:
 
 def _remove_whole(call: Invocation, options: Options) -> None:
     for operand in options.operands:
-        # These programs expand globs by themselves.
-        is_glob = re.search(r"[*?\[{]", operand.text) and not operand.all_of
-        call.deletes(replace(operand, known=False) if is_glob else operand, recursive=True)
+        # These programs expand globs by themselves, so all of the glob's folder may go.
+        if operand.known and (glob := re.search(r"[^/]*[*?\[{]", operand.text)):
+            folder = operand.text[: glob.start()]
+            is_below = folder not in ("", "./") and ".." not in operand.text[glob.start() :]
+            operand = Arg(folder) if is_below else replace(operand, known=False)
+        call.deletes(operand, recursive=True)
 
 
 def _destinations(call: Invocation, options: Options) -> list[tuple[Arg, Arg]]:
@@ -139,12 +143,17 @@ def _tar(call: Invocation, options: Options) -> None:
 def _old_style_tar(call: Invocation) -> None:
     if call.args and re.fullmatch(r"[a-zA-Z]+", call.args[0].text):
         letters = call.args[0].text
+        if "C" in letters:
+            call.not_understood("`tar` with a bare `C`")
         call.args = [Arg("-" + letters.replace("f", "") + "f" * ("f" in letters)), *call.args[1:]]
     _TAR(call)
 
 
 def _unzip(call: Invocation, options: Options) -> None:
-    if options.has("-l") and not options.has("-d -o") and options.operands:
+    # After the archive, `-l` is the name of a member.
+    leading = takewhile(lambda arg: arg.may_be_option, call.args)
+    only_lists = any("l" in arg.text for arg in leading) and "--" not in call.texts
+    if only_lists and not options.has("-d -o") and options.operands:
         call.reads(options.operands[0])
         return
     call.not_understood("what an archive holds")
@@ -166,7 +175,13 @@ def _compressor(call: Invocation) -> None:
     only_prints = call.args and re.fullmatch(
         r"-d?[clt]d?|--stdout|--list|--test", call.args[0].text
     )
-    (Plain("-cdltv --stdout --list --test --decompress") if only_prints else _ANY_ARGUMENTS)(call)
+    (_PRINTS_ARCHIVE if only_prints else _ANY_ARGUMENTS)(call)
+
+
+def _prints_archive(call: Invocation, options: Options) -> None:
+    # The last mode that is given wins.
+    if options.has("-d --decompress") and not options.has("-c --stdout"):
+        call.not_understood("decompressing in place")
 
 
 def _pwd(call: Invocation, options: Options) -> None:
@@ -175,6 +190,7 @@ def _pwd(call: Invocation, options: Options) -> None:
 
 
 _CHANGE_ATTRIBUTE = Plain("-cfhRv --recursive --verbose --reference=<", (), _change_attribute)
+_PRINTS_ARCHIVE = Plain("-cdltv --stdout --list --test --decompress", then=_prints_archive)
 _TAR = Plain(
     "-acjJtvxz -fC= --list --create --extract --file= --directory= --exclude= --verbose --gzip",
     (),

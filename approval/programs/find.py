@@ -90,7 +90,9 @@ class _Expression:
         """Only the usual `NAMES -prune -o ...` is believed."""
         first = self.root.terms[0].terms
         is_usual = (
-            len(first) == 2 and first[1].name == "-prune" and not self.has("-depth", "-delete")
+            len(first) == 2
+            and first[1].name == "-prune"
+            and not self.has("-depth", "-delete", "-mindepth")
         )
         return not is_usual or False in first[0].outcomes(path, [])
 

@@ -17,6 +17,10 @@ from approval.shell.values import Arg, Listing, Stream, Sweep
 _HARMLESS_GLOBALS = ("--no-pager", "-P", "--no-optional-locks", "--literal-pathspecs")
 _GLOBALS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _TYPICAL_SECRETS = (".env", ".env.local", ".npmrc", "id_rsa", "tls.key", "tls.pem")
+_SHOW_CONTENT = (
+    "-p -u -U -v -W -L --patch --unified --cc --binary --word-diff --color-words --check --verbose"
+    " --function-context"
+)
 _HARMLESS_SETTING = re.compile(r"color\.\w+=\w+|core\.quotepath=\w+|core\.pager=(cat)?", re.I)
 
 
@@ -30,15 +34,21 @@ def _revision_or_path(call: Invocation, arg: Arg) -> None:
 
 def _shows_content_of(call: Invocation, arg: Arg) -> None:
     """git expands a quoted glob by itself, among files that may exist only in history."""
-    name = re.split("[:/)]", arg.text)[-1].lower()
-    is_wanted_glob = re.search(r"[*?\[]", name) and not re.match(r":[!^]|:\(.*exclude", arg.text)
+    name = re.split("[:/)]", arg.text)[-1].lower().replace("\\", "")
+    is_wanted_glob = re.search(r"[*?\[\\]", arg.text) and not re.match(
+        r":[!^]|:\(.*exclude", arg.text
+    )
     if is_wanted_glob and len(name) < 80 and re.search("[a-z]", name):
         for secret in fnmatch.filter(_TYPICAL_SECRETS, name)[:1]:
             call.secret(f"{code(arg.text[:80])} matches secret files, such as {code(secret)}")
 
 
 def _history(call: Invocation, options: Options) -> None:
-    if options.has("-p --patch") or (call.draft.grant or "").endswith((" diff", " show")):
+    for _, value in options.given:
+        # git's parsers differ on which flags take the next word, and this one may be `--output`.
+        if not value.known and value.may_be_option:
+            unsafe(call, value)
+    if options.has(_SHOW_CONTENT) or (call.draft.grant or "").endswith((" diff", " show")):
         for operand in options.operands:
             _shows_content_of(call, operand)
     for lines in options.values("-L"):
@@ -192,7 +202,7 @@ _SOMETIMES: dict[str, tuple[str, Knowledge]] = {
     "bisect": ("log ", _reader()),
     "sparse-checkout": ("list ", _reader()),
     "apply": (r"--(?:check|stat|numstat) .*", _reader("-R --check --stat --numstat --summary")),
-    "symbolic-ref": (r"(?:-\S+ )*[\w/]+ ", _reader("-q --short --quiet")),
+    "symbolic-ref": (r"(?:(?:-q|--quiet|--short) )*[\w/]+ ", _reader("-q --short --quiet")),
     "clean": (r"(?:-[dfxX]+ )*(?:-[dfxX]*+n[dfxX]*|--dry-run) .*", _reader("-dfnqxX --dry-run")),
     "config": (
         r"(?!.*(?i:credential|token|header|pass|secret|url\.))(?:--(?:local|global|show-origin) )?"

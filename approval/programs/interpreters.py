@@ -50,7 +50,8 @@ def _shell(call: Invocation) -> None:
     if options.has("-l --login"):
         call.shell.notes.caveat = "a login shell runs start-up files"
         call.shell.notes.runs_unknown_code = True
-    if options.flags == {"-n"} and operands and operands[0].known and call.name in ("bash", "sh"):
+    names_script = bool(operands) and operands[0].known and operands[0].text != "-"
+    if options.flags == {"-n"} and names_script and call.name in ("bash", "sh"):
         # It only checks the syntax.
         call.reads(operands[0])
     elif options.has("-c") and operands:

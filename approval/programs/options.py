@@ -8,12 +8,15 @@
 -APART        the program has a parser of its own, so a flag with a value must be a word by itself
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 
 from approval.display import code
 from approval.shell.invocation import Invocation
 from approval.shell.values import Arg
+
+_TAKE_ANY_TEXT = ("-e", "--regexp", "--arg")
 
 
 @dataclass(slots=True)
@@ -124,6 +127,10 @@ def _take(
     wanted = {"": 0, "=?": len(values), "==": 2}.get(kind, 1)
     while len(values) < wanted and pending:
         values.append(pending.pop())
+    # Where the real program differs on which flags take a value, it would obey this as a flag.
+    is_doubtful = not attached and name not in _TAKE_ANY_TEXT and any(map(_is_flaglike, values))
+    # ripgrep, for one, drops the `=` of `-f=FILE`.
+    is_doubtful |= bool(attached and kind in ("=<", "=>") and attached.text.startswith("="))
     for value in values:
         options.given.append((name, value))
         if kind == "=<":
@@ -132,4 +139,8 @@ def _take(
             call.writes(value)
         else:
             as_text(call, value)
-    return True
+    return not is_doubtful
+
+
+def _is_flaglike(value: Arg) -> bool:
+    return re.match(r"--?[A-Za-z]", value.text if value.known else value.prefix) is not None

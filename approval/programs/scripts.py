@@ -20,7 +20,7 @@ _ADDRESS = rf"(?:\d+(?:~\d+)?|\$|/{_sed_regex('/')}[IM]*)"
 _SED_COMMAND = re.compile(
     rf"""[\s;]*+ (?:{_ADDRESS} (?:[ ]*,[ ]*(?:{_ADDRESS}|[+~]\d+))?)? [ !]*+
     (?: \{{
-      | (?: [aic][^\n]*+ (?:(?<=\\)\n[^\n\\]*+)? | \#[^\n]*+ ) (?<!\\)
+      | (?: [aic]\\\n[^\n\\]*+(?=\n|\Z) | [aic][^\n]*+ | \#[^\n]*+ ) (?<!\\)
       | (?: s(?P<s>[/|,\#:@!%_~+=]) {_sed_regex("(?P=s)")}
             (?>(?:(?!(?P=s))(?:\\.|[^\\\n]))*) (?P=s) [gpiImM\d]*+
           | y/(?:[^\\/\[\n]*+/){{2}} | [pPdDnNgGhHxz=F}}] | [qQl][ ]*\d*+ | [:btT][ ]*\w*+
@@ -43,7 +43,7 @@ def sed_script_is_harmless(script: str) -> bool:
     return True
 
 
-_AWK_ESCAPES = re.compile(r"\b(?:system\s*\(|getline|ENVIRON|ARGV|SYMTAB|extension)|\\\n")
+_AWK_ESCAPES = re.compile(r"(?:system\s*\(|getline|ENVIRON|ARGV|SYMTAB|extension)|\\\n")
 _AWK_TOKEN = re.compile(r'"(?>(?:[^"\\\n]|\\.)*)"|#[^\n]*|[\w.]+|\|\||&&|\+\+|--|>=|[^ \t]')
 _AWK_REGEX = re.compile(
     r"(?>(?:\[\^?+(?>(?:\[:\w+:\]|[^\]\\/\n\[]|\\[^/\]])+)\]|\\.|[^\\/\[\n])*)/"
@@ -129,9 +129,11 @@ def _run_awk(call: Invocation, options: Options) -> None:
 
 
 _JQ_ESCAPES = re.compile(
-    r'(?<![.\w"$])env\b|(?<![.\w"])ENV\b|\b(?:import|include)\s*["#]|modulemeta'
+    r'(?<![.\w"$])env\b|(?<![.\w"])ENV\b|(?<![.\w"$])(?:import|include)\b|modulemeta'
 )
-_YQ_ESCAPES = re.compile(r"(?<![.\w\"])(?:(?:str)?env|load|eval|system)|\$\s*ENV\b|import|include")
+_YQ_ESCAPES = re.compile(
+    r"(?<![.\w\"])(?:(?:str)?env|load|eval|system)|(?<![.\w\"])ENV\b|import|include"
+)
 
 
 def _jq(call: Invocation, options: Options) -> None:

@@ -85,7 +85,7 @@ def _ripgrep(call: Invocation, options: Options) -> None:
     hidden = everything or bool(include or types) or options.has("--hidden -.")
     ignored = everything or options.has("--no-ignore --no-ignore-vcs --no-ignore-parent")
     follows = options.has("-L --follow")
-    if not call.is_fed or options.has("--files"):
+    if not call.is_fed or options.has("--files -f --file"):
         files = _or_here(files)
     sweeps = [
         Sweep(f.text, hidden, ignored, follows, wants, brings_back=bool(include)) for f in files

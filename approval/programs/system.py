@@ -1,6 +1,7 @@
 """Programs that report on the machine, or act on the whole of it."""
 
 import re
+from itertools import pairwise
 
 from approval.display import code
 from approval.programs.describe import (
@@ -21,7 +22,6 @@ from approval.shell.values import Arg
 _POWER = "shuts down or restarts the machine"
 _DISK = "formats or overwrites a disk"
 _INIT = "kills the system's first process, or every process"
-_ENVIRONMENTS = "prints the environments of processes, with any secrets in them"
 _ACCOUNTS = "changes the system's account files"
 
 
@@ -41,6 +41,14 @@ def _printenv(call: Invocation) -> None:
         if not name.known or (is_set and name.text not in variables.PUBLIC):
             call.draft.not_proved(f"the variable {code(name.text[:80])} may hold a secret")
             call.draft.exact_only = True
+
+
+def _ps(call: Invocation) -> None:
+    Opaque(verbs=0)(call)
+    for before, word in pairwise(["", *call.texts]):
+        is_value = re.fullmatch(r"-\w*[CGoOuU]|\w*[koO]|--(?:sort|format|user)", before)
+        if not is_value and re.fullmatch(r"[a-zA-Z]*e\w*|-[a-zA-Z]*E\w*", word):
+            call.secret("prints the environments of processes, with any secrets in them")
 
 
 def _kill(call: Invocation) -> None:
@@ -98,7 +106,7 @@ PROGRAMS: dict[str, Knowledge] = {
         "-Ru -I=? -d= -r=< --utc --date= --iso-8601=? --rfc-3339= --rfc-email", (_date_format,)
     ),
     "printenv": _printenv,
-    "ps": Opaque(verbs=0, secret={r"[afjluwx]*+e[aefjluwx]*|(?-i:-[a-zA-Z]*E\w*)": _ENVIRONMENTS}),
+    "ps": _ps,
     "pgrep top lsof ss netstat journalctl dmesg": Opaque(verbs=0),
     "kill": _kill,
     "pkill killall": _only(_INIT, r"\^?(?:init|systemd|launchd)\$?|-u root"),

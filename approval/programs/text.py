@@ -5,7 +5,7 @@ import re
 from approval.programs.describe import READ, TEXT, WRITE, Knowledge, Plain, harmless, unsafe
 from approval.programs.options import Options
 from approval.shell.invocation import Invocation
-from approval.shell.values import Arg, Stream, Sweep
+from approval.shell.values import Stream, Sweep
 
 _SIMPLE_PATH = re.compile(r"(?!-)[\w.-]++(?>(?:/[\w.-]++)*)")
 
@@ -51,9 +51,11 @@ def _cat(call: Invocation, options: Options) -> None:
         call.stdout = Stream(fetched=True)
 
 
-def _object_file(call: Invocation, arg: Arg) -> None:
-    # binutils take further arguments from `@FILE`.
-    unsafe(call, arg) if arg.text.startswith("@") else call.reads(arg)
+def _binutils(call: Invocation, options: Options) -> None:
+    # Any `@FILE` among the arguments stands for further ones.
+    for arg in call.args:
+        if arg.text.startswith("@") or not (arg.known or arg.prefix):
+            unsafe(call, arg)
 
 
 def _diff(call: Invocation, options: Options) -> None:
@@ -108,20 +110,20 @@ PROGRAMS: dict[str, Knowledge] = {
         _diff,
     ),
     "pr": Plain("-NUM -dmt -hlw= -n=?"),
-    "column": Plain("-entx -cosN= --table --separator="),
+    "column": Plain("-etx -cosN= --table --separator="),
     "fold fmt": Plain("-NUM -bsu -w= --width= --spaces"),
     "expand unexpand": Plain("-NUM -ai -t="),
     "od": Plain("-abcdfilosvx -AjNt= -w=?"),
     "hexdump hd": Plain("-bcCdovx -ens="),
     "xxd": Plain("-APART -abeipru +ps -cglos=", (READ, WRITE)),
-    "strings": Plain("-NUM -af -ent=", (_object_file,)),
+    "strings": Plain("-NUM -af -ent=", then=_binutils),
     "base64 base32": Plain("-dDi -w= --decode --wrap="),
     "iconv": Plain("-cls -ft= -o=>"),
     "md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum shasum cksum": _CHECKSUM,
     "zcat bzcat xzcat": Plain(),
-    "nm size": Plain("-aCDgu", (_object_file,)),
-    "readelf": Plain("-adhlSsW", (_object_file,)),
-    "objdump": Plain("-CDdhstx", (_object_file,)),
+    "nm size": Plain("-aCDgu", then=_binutils),
+    "readelf": Plain("-adhlSsW", then=_binutils),
+    "objdump": Plain("-CDdhstx", then=_binutils),
     "numfmt": Plain("--to= --from= --field= --suffix= --padding= --format= -d=", (TEXT,)),
     "bc": Plain("-lq"),
     "tee": Plain("-aip --append", (WRITE,)),

@@ -16,6 +16,8 @@ def redirect_input(call: Invocation, redirects: list[Redirect], expander: Expand
         operator = redirect.operator
         if operator[0] != "<" or operator.endswith("&-"):
             is_sure &= not operator.endswith("&-")
+            if operator.endswith("&-") and (operator[0] == "<" or redirect.descriptor == "0"):
+                call.stdin = UNKNOWN_STREAM
             continue
         call.draft.exact_only = True
         # A file opened on another descriptor can be written through /dev/stdout.

@@ -27,7 +27,7 @@ def notable_entries(sweep: Sweep, real: str, budget: Budget) -> Iterator[os.DirE
     """Links, awkward names and likely secrets. Raises Unresolved if time runs out."""
     repository = None if sweep.ignored else find_repository(real)
     pending: list[tuple[str, str, Rules | None]] = [
-        (real, sweep.folder.rstrip("/"), rules_above(real) if repository else None)
+        (real, sweep.folder.removesuffix("/"), rules_above(real) if repository else None)
     ]
     while pending:
         if not budget.has_time_for_disk:

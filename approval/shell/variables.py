@@ -26,7 +26,8 @@ _BASHS_OWN = re.compile(
 
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:API_?)?KEYS?(?:_|$)|SECRET|CREDENTIAL"
-    r"|TOKEN(?!IZ|S)|^(?!.*(?:MAX|BUDGET|LIMIT|(?<![A-Z])(?:MIN|NUM)_)).*TOKENS"
+    r"|TOKEN(?!IZ|S)|(?:API|AUTH|ACCESS)_TOKENS"
+    r"|^(?!.*(?:MAX|BUDGET|LIMIT|CONTEXT|INPUT|OUTPUT|(?<![A-Z])(?:MIN|NUM)_)).*TOKENS"
     r"|PASSW|PASSPHRASE|(?<!BY)(?<!COM)PASS$|_PWD?$|(?<!^GO)PRIVATE|APIKEY"
     r"|(?:^|_)(?:AUTH|PAT|DSN|COOKIE)$|(?:DATABASE|DB|REDIS|MONGO(?:DB)?|AMQP)_UR[LI]$",
     re.IGNORECASE,

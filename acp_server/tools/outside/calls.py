@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -88,7 +89,7 @@ def _guarded_below(folder: str, context: Context) -> list[str]:
         for path in paths:
             secrets += [path] * workspace.is_secret(path)
             # A virtual environment links to its interpreter, which is no data.
-            is_program = os.path.isfile(path) and os.access(path, os.X_OK)
+            is_program = re.search(r"/bin/(?:python|pypy)[\d.]*\Z", path)
             outside += [path] * (workspace.root_of(path) is None and not is_program)
             if len(secrets) > 4:
                 break

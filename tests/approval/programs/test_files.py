@@ -35,7 +35,14 @@ KINDS = [
     ("effect", "zip -r x.zip src"),
     ("irreversible", "trash .git"),
     ("critical", "rimraf ~"),
-    ("irreversible", "rimraf --glob 'src/*.py'"),
+    ("irreversible", "rimraf --glob '*.py'"),
+    ("effect", "unzip a.zip '*' -l"),
+    ("effect", "unzip -- -l a.zip"),
+    ("inspect", "unzip -ql a.zip"),
+    ("effect", "xz -td c.xz"),
+    ("inspect", "xz -dc c.xz"),
+    ("effect", "tar tfC o.tar ."),
+    ("effect", "rimraf 'dist/*'"),
 ]
 GRANTS = [
     (None, "trash docs/index.md"),

@@ -16,6 +16,7 @@ KINDS = [
     ("critical", "find ~ -type f -exec rm -f {} +"),
     ("inspect", "find . -type f -size +1M -exec ls -lh {} \\;"),
     ("forced", "find . -type f -size +1M -exec head {} \\;"),
+    ("forced", "find .// -path './/.env' -exec cat {} +"),
 ]
 
 

@@ -49,6 +49,13 @@ KINDS = [
     ("inspect", "git branch --list '*local*'"),
     ("inspect", "git log --oneline -- '*env*'"),
     ("forced", "git log -p -- '*env*'"),
+    ("effect", "git log --max-parents --output=M"),
+    ("effect", "git log -pn --output=M"),
+    ("effect", 'git log -pn "$(cat README.md)"'),
+    ("forced", "git log -u -- '*.env'"),
+    ("forced", "git status -vv -- '*.env'"),
+    ("forced", "git log -p -- '.\\env'"),
+    ("effect", "git symbolic-ref -- -q refs/heads/x"),
 ]
 GRANTS = [
     ("git add", "git add -A && git status"),

@@ -27,6 +27,7 @@ KINDS = [
     ("effect", "bash -n +o noexec README.md"),
     ("effect", "git ls-files | xargs bash -n"),
     ("critical", "bash -e +x -c 'rm -rf /'"),
+    ("effect", "bash -n - README.md"),
 ]
 GRANTS = [
     ("python3 ./src/app.py", "python3 src/app.py --fast"),

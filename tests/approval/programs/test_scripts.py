@@ -18,6 +18,13 @@ KINDS = [
     ("effect", "sed --expression='1e touch M' -e 'a\\' README.md"),
     ("effect", 'awk \'BEGIN{f="system"; @awk::f("touch M")}\''),
     ("inspect", "awk '/@/ {print \"a@b\"}' README.md"),
+    ("effect", "awk 'BEGIN{x=1system(\"touch M\")}'"),
+    ("effect", "awk 'BEGIN{print 1ENVIRON[\"A\"]}'"),
+    ("effect", "sed -e 'a x\\\\' -e 'w M' README.md"),
+    ("inspect", "sed '1i\\\nwords' README.md"),
+    ("effect", "yq -n '$#\nENV'"),
+    ("effect", "jq -n 'import @json \"d\" as $d; $d'"),
+    ("inspect", "jq .include package.json"),
 ]
 
 

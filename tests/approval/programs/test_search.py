@@ -17,6 +17,10 @@ KINDS = [
     ("forced", "rg -uu KEY"),
     ("inspect", "ag -l parse src"),
     ("effect", "ag --pager ./p parse"),
+    ("forced", "echo KEY | rg -uu -f -"),
+    ("forced", "true | rg -uu KEY <&-"),
+    ("effect", "rg -f==a README.md"),
+    ("inspect", "grep -e --force README.md"),
 ]
 
 

@@ -27,6 +27,11 @@ KINDS = [
     ("forced", "echo $BOT_TOKENS"),
     ("forced", "echo $ADMIN_TOKENS"),
     ("inspect", "echo $MAX_OUTPUT_TOKENS"),
+    ("forced", "ps eo command -p 1"),
+    ("forced", "ps axeo pid,command"),
+    ("forced", "ps ewwp 1"),
+    ("effect", "ps -u steve o etime"),
+    ("forced", "echo $RATE_LIMIT_API_TOKENS"),
 ]
 
 

@@ -34,6 +34,8 @@ KINDS = [
     ("effect", "sort --help -o M"),
     ("inspect", "readelf -h README.md"),
     ("effect", "nm @README.md"),
+    ("forced", "column -t -n -c .env"),
+    ("effect", "strings -n @README.md README.md"),
 ]
 
 

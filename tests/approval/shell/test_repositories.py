@@ -39,3 +39,10 @@ def test_a_virtual_environments_python_is_the_projects_own(bare, tmp_path):
     (tmp_path / "ws/.venv/bin/python").symlink_to("/usr/bin/python3")
     assert bare.kind(".venv/bin/python -m pytest") == "effect"
     assert bare.kind("../home/python -m pytest") == "outside"
+
+
+def test_find_does_not_prune_above_its_least_depth(bare, tmp_path):
+    (tmp_path / "ws/src/tls.pem").touch()
+    command = "find . -name src -prune -o {} -name '*.pem' -exec cat {{}} +"
+    assert bare.kind(command.format("")) == "inspect"
+    assert bare.kind(command.format("-mindepth 2")) == "forced"

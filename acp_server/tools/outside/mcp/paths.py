@@ -53,7 +53,7 @@ def _findings(name: str, base: str, context: Context) -> Iterator[Finding]:
     with suppress(PathError):
         access = context.locate(Op.NAME, name if name[:1] == "~" else os.path.join(base, name))
         # Or else every `user.key` would count, and every sentence that ends in one.
-        is_pathlike = re.match(r"[/~]|(.*/)?\.", name) and not re.search(r"\s", name)
+        is_pathlike = re.match(r"/[^/\s]|~/|\.[\w./]", name) or "/." in name
         if not (
             is_pathlike
             or os.path.lexists(access.path)
@@ -61,7 +61,8 @@ def _findings(name: str, base: str, context: Context) -> Iterator[Finding]:
         ):
             return
         yield from (finding for finding in context.workspace().findings(access) if finding.forced)
-        if is_auto_executed(context.relative(access.path)) and not access.path.endswith("/.git"):
+        below = os.path.relpath(access.path, base) if base else context.relative(access.path)
+        if is_auto_executed(below) and not access.path.endswith("/.git"):
             reason = f"names {code(access.path)}, which other programs execute unasked"
             yield Finding(reason, Risk.PRIVILEGED)
 
