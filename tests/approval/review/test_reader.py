@@ -64,3 +64,59 @@ def test_it_is_dead_once_the_review_ends(places):
         assert reader.read("sub/a") == "text"
     with pytest.raises(ReadRefused):
         reader.read("sub/a")
+
+
+@pytest.mark.parametrize(
+    ("path", "offset", "why"),
+    [
+        *((path, 0, "plain path") for path in (None, 7, "", "a\0", "sub/../sub/a")),
+        *(("sub/a", offset, "offset") for offset in (-1, 1.0, "1", True, 2**53)),
+        (".git/config", 0, "sensitive"),
+        ("/absent", 0, "workspace"),
+        ("absent", 0, "No such file"),
+        ("\ud800", 0, "malformed"),
+        ("link", 0, "regular file"),
+    ],
+)
+def test_a_refusal_says_why(places, path, offset, why):
+    with places[2] as reader, pytest.raises(ReadRefused, match=why):
+        reader.read(path, offset)
+
+
+@pytest.mark.parametrize(
+    ("data", "offset", "text"), [(b"", 0, "(empty)"), (b"ab", 1, "b"), (b"a\xff", 0, "a\ufffd")]
+)
+def test_any_bytes_can_be_read(places, data, offset, text):
+    (places[0] / "file").write_bytes(data)
+    with places[2] as reader:
+        assert reader.read("file", offset) == text
+
+
+def test_a_file_that_changes_while_it_is_read_is_refused(places, monkeypatch):
+    def read_during_a_write(*_):
+        (places[0] / "sub/a").write_text("longer text")
+        return b"text"
+
+    monkeypatch.setattr(os, "pread", read_during_a_write)
+    with places[2] as reader, pytest.raises(ReadRefused, match="changed"):
+        reader.read("sub/a")
+
+
+def test_32_temporary_files_are_leased_whatever_else_is_named_or_missing(places):
+    root, temporary, _ = places
+    files = [temporary / str(number) for number in range(33)]
+    for file in files:
+        file.write_text("text")
+    named = map(str, [root / "sub/a", temporary / "absent", *files])
+    workspace = Workspace((f"{root}-absent", str(root)), "/h")
+    with GuardedReader(workspace, str(root), named, [str(root.parent)]) as reader:
+        assert reader.read(str(files[31])) == "text"
+        with pytest.raises(ReadRefused):
+            reader.read(str(files[32]))
+
+
+def test_no_descriptor_is_left_open(places):
+    before = os.listdir("/dev/fd")
+    with places[2] as reader:
+        reader.read("sub/a")
+    assert os.listdir("/dev/fd") == before

@@ -1,0 +1,95 @@
+import os
+
+import pytest
+
+from approval.disk.walk import files_below, glob_matcher, walk
+
+FILES = """
+    .git/HEAD a.log a.txt build/a.log local src/build src/deep/a.log src/deep/a.txt src/deep/gen
+    src/deep/keep.log src/deep/local src/gen src/keep.log src/top top
+"""
+IGNORES = {
+    ".git/info/exclude": "local\n*.txt\n",
+    ".gitignore": "*.log\nbuild/\n/top\n!*.txt\n.gitignore\n/src/deep/a.txt\n",
+    "src/.gitignore": "!keep.log\n/gen\n",
+}
+
+
+def below(root):
+    return " ".join(os.path.relpath(entry.path, root) for entry in files_below(root))
+
+
+@pytest.mark.parametrize(
+    ("folder", "files"),
+    [
+        ("", "a.txt src/build src/deep/gen src/deep/keep.log src/keep.log src/top"),
+        ("/src", "build deep/gen deep/keep.log keep.log top"),
+        ("/src/deep", "gen keep.log"),
+        # An ignored folder that is asked for by name is shown whole.
+        ("/build", "a.log"),
+    ],
+)
+def test_ignore_files_are_honoured_as_git_does(tree, folder, files):
+    assert below(tree(FILES, IGNORES) + folder) == files
+
+
+@pytest.mark.parametrize(
+    ("content", "files"),
+    [
+        (b"\xef\xbb\xbfa\n", ".gitignore b"),
+        (b"\xff\n!\n[z-a]\na\n", ".gitignore b"),
+        (b"a\n#".ljust(2**20 + 1), ".gitignore a b"),
+    ],
+    ids=["a byte order mark", "unreadable lines", "too large"],
+)
+def test_an_odd_ignore_file_stops_nothing(tree, tmp_path, content, files):
+    (tmp_path / ".gitignore").write_bytes(content)
+    assert below(tree("a b")) == files
+
+
+@pytest.mark.parametrize(
+    ("max_depth", "entries"),
+    [(None, "1a 2b 3c 2d 1link"), (2, "1a 2b 2d 1link"), (1, "1a 1link")],
+)
+def test_a_folder_comes_before_what_it_holds(tree, tmp_path, max_depth, entries):
+    (tmp_path / "link").symlink_to("a")
+    found = walk(tree("a/d a/b/c"), max_depth)
+    assert " ".join(f"{depth}{entry.name}" for depth, entry in found) == entries
+
+
+def test_a_link_to_a_folder_is_a_file(tree, tmp_path):
+    (tmp_path / "link").symlink_to("a")
+    assert below(tree("a/b", {".gitignore": "link/\n"})) == ".gitignore a/b link"
+
+
+def test_a_folder_that_goes_away_is_passed_over(tree, tmp_path):
+    (tmp_path / "a").mkdir()
+    entries = walk(tree("b"))
+    os.rmdir(next(entries)[1])
+    assert [entry.name for _, entry in entries] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matched"),
+    [
+        ("*.py", "a.py src/b.py"),
+        ("./src/*", "src/b.py src/c.ts"),
+        ("!*.py", "src/c.ts {d e}"),
+        ("{a,src/{b,c}}.{py,ts}", "a.py src/b.py src/c.ts"),
+        ("{d", "{d"),
+        ("e}", "e}"),
+    ],
+)
+def test_glob(pattern, matched):
+    paths = ["a.py", "src/b.py", "src/c.ts", "{d", "e}"]
+    for root in ("/w", "/w/"):
+        matches = glob_matcher(root, pattern)
+        assert [path for path in paths if matches(f"/w/{path}")] == matched.split()
+
+
+def test_braces_stand_for_at_most_256_patterns():
+    assert glob_matcher("/w", "{a,b}" * 8)("/w/abababab")
+    with pytest.raises(ValueError, match="256"):
+        glob_matcher("/w", "{" + ",".join(map(str, range(257))) + "}")
+    with pytest.raises(ValueError, match="256"):
+        glob_matcher("/w", "{a,b}" * 9)
