@@ -5,15 +5,6 @@ import pytest
 from approval.call import Access, Authority, Op, Risk
 from approval.workspace import Workspace
 
-WORKSPACE = Workspace(
-    roots=("/w/inner", "/w", "/h/.claude/tree", "/x/deep/root", "/bare"),
-    home="/h",
-    read_only_roots=("/ro", "/w/vendor/lib"),
-    policy_files=("/agent/Logs/", "/w/conf/rules.yml", "/w/new/rules.yml", "/h/t", "/bare/p"),
-    credentials=("/agent/BOX",),
-    unmade=("/w/new/rules.yml", "/bare/p"),
-    readable=("/skills",),
-)
 # Risk, authority and flags, by the name that the tables use.
 KINDS = {
     (Risk.READ, Authority.OUTSIDE_WORKSPACE, False, False, False): "outside",
@@ -23,6 +14,19 @@ KINDS = {
     (Risk.FORBIDDEN, Authority.WORKSPACE, True, True, False): "critical",
     (Risk.FORBIDDEN, Authority.WORKSPACE, False, False, True): "refused",
 }
+
+
+@pytest.fixture
+def workspace():
+    return Workspace(
+        roots=("/w/inner", "/w", "/h/.claude/tree", "/x/deep/root", "/bare"),
+        home="/h",
+        read_only_roots=("/ro", "/w/vendor/lib"),
+        policy_files=("/agent/Logs/", "/w/conf/rules.yml", "/w/new/rules.yml", "/h/t", "/bare/p"),
+        credentials=("/agent/BOX",),
+        unmade=("/w/new/rules.yml", "/bare/p"),
+        readable=("/skills",),
+    )
 
 
 def access(text):
@@ -82,8 +86,8 @@ def access(text):
         ("name /bare", ""),
     ],
 )
-def test_findings(touch, kinds):
-    found = list(WORKSPACE.findings(access(touch)))
+def test_findings(workspace, touch, kinds):
+    found = list(workspace.findings(access(touch)))
     named = [KINDS[f.risk, f.authority, f.forced, f.critical, f.refused] for f in found]
     assert named == kinds.split()
     assert all(f"`{access(touch).path}`" in finding.reason for finding in found)
@@ -97,8 +101,8 @@ def test_findings(touch, kinds):
         ("delete /w/.envrc", "execute"),
     ],
 )
-def test_losing_history_is_told_apart_from_planting_code(touch, why):
-    (finding,) = WORKSPACE.findings(access(touch))
+def test_losing_history_is_told_apart_from_planting_code(workspace, touch, why):
+    (finding,) = workspace.findings(access(touch))
     assert why in finding.reason
 
 
@@ -118,5 +122,5 @@ def test_the_root_of_a_path_is_the_outermost(roots):
         ("read /w/a /w/.env", False),
     ],
 )
-def test_only_what_can_be_read_without_a_question_is_open(touch, is_open):
-    assert WORKSPACE.is_open(access(touch)) is is_open
+def test_only_what_can_be_read_without_a_question_is_open(workspace, touch, is_open):
+    assert workspace.is_open(access(touch)) is is_open

@@ -1,5 +1,6 @@
 import errno
 import os
+import tracemalloc
 
 import pytest
 
@@ -26,3 +27,15 @@ def test_an_error_names_the_file_and_the_cause(tree, name, limit, number, why):
     with pytest.raises(OSError, match=why) as raised:
         read_file(f"{top}/{name}", limit)
     assert (raised.value.errno, raised.value.filename) == (number, f"{top}/{name}")
+
+
+def test_a_huge_file_is_not_loaded(tree):
+    path = f"{tree('huge')}/huge"
+    os.truncate(path, 2**26)
+    tracemalloc.start()
+    try:
+        with pytest.raises(OSError, match="limit"):
+            read_file(path, 2**10)
+        assert tracemalloc.get_traced_memory()[1] < 2**25
+    finally:
+        tracemalloc.stop()

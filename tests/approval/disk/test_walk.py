@@ -7,10 +7,11 @@ from approval.disk.walk import files_below, glob_matcher, walk
 FILES = """
     .git/HEAD a.log a.txt build/a.log local src/build src/deep/a.log src/deep/a.txt src/deep/gen
     src/deep/keep.log src/deep/local src/gen src/keep.log src/top top
+    src/out/a
 """
 IGNORES = {
     ".git/info/exclude": "local\n*.txt\n",
-    ".gitignore": "*.log\nbuild/\n/top\n!*.txt\n.gitignore\n/src/deep/a.txt\n",
+    ".gitignore": "*.log\nbuild/\n/top\n!*.txt\n.gitignore\n/src/deep/a.txt\n/src/out/\n",
     "src/.gitignore": "!keep.log\n/gen\n",
 }
 
@@ -27,6 +28,7 @@ def below(root):
         ("/src/deep", "gen keep.log"),
         # An ignored folder that is asked for by name is shown whole.
         ("/build", "a.log"),
+        ("/src/out", "a"),
     ],
 )
 def test_ignore_files_are_honoured_as_git_does(tree, folder, files):
@@ -93,3 +95,12 @@ def test_braces_stand_for_at_most_256_patterns():
         glob_matcher("/w", "{" + ",".join(map(str, range(257))) + "}")
     with pytest.raises(ValueError, match="256"):
         glob_matcher("/w", "{a,b}" * 9)
+
+
+def test_an_ignored_folder_is_not_listed_itself(tree):
+    entries = walk(tree("build/a", {".gitignore": "build/\n"}))
+    assert [entry.name for _, entry in entries] == [".gitignore"]
+
+
+def test_an_ignore_file_may_ignore_itself(tree):
+    assert below(tree(files={"a/.gitignore": "*\n"})) == ""

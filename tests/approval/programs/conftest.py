@@ -1,3 +1,3 @@
-from tests.approval.shell.conftest import project
+from tests.approval.shell.conftest import project, tricky
 
-__all__ = ["project"]
+__all__ = ["project", "tricky"]
