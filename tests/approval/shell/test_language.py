@@ -62,6 +62,20 @@ TABLES["folders"] = r"""
     outside       cat "$PWD/../a"
     inspect       cd src; cat "$PWD/../a"
     critical      command cd /; rm -rf usr
+    unsure        HOME=$X; cd && cat a
+    outside       cd "$X" && cat /x
+    unsure        cd src; cd "$X" && cat a
+    outside       cd far/away/../../ws && cat /x
+    outside       cd absent || cd docs && cat ../../a
+    outside       cd src || true && cat ../../a
+    irreversible  false || cd .vscode && touch a
+    irreversible  true && ! cd .vscode || touch a
+    irreversible  if cd .vscode; then touch a; fi
+    irreversible  while cd .vscode; do touch a; done
+    irreversible  cd a; x=.envrc; touch $x
+    forced        cd loops/docs && cat ../.env
+    irreversible  true && { cd .vscode; false; } || touch a
+    irreversible  cd .vscode; for x in $PWD/a; do touch $x; done
 """
 TABLES["variables"] = r"""
     forced        x=.env; cat $x
@@ -166,6 +180,29 @@ TABLES["variables"] = r"""
     critical      rm -rf "/$X/usr"
     irreversible  rm -rf "$X/a"
     exact         rm ''
+    unsure        true && HOME=/x; cat ~/a
+    unsure        x=a; A=1 bash -c 'cat $x'
+    unsure        cat $((1))
+    unsure        sort -- $(ls)
+    unsure        sort "$X"a
+    unsure        sort "$x"
+    unsure        test -n *"$X"a
+    unsure        test -n $X"$Y"
+    unsure        test -n $X$((1))
+    unsure        test -n {a..b}
+    unsure        test -n [z-a]*
+    unsure        sort -k {a..b}
+    unsure        cat "$(echo 'a ')"{a,b}
+    unsure        x=a; for y in b; do cat $x; x=c; done; cat $x
+    unsure        x=a; while true; do cat $y; y=$x; x=b; done
+    unsure        local x=~/a
+    outside       export x=~/a; cat $x
+    outside       [[ -f ~/a ]]
+    forced        x='a .env'; cat y=$x
+    exact         export CI=a"$X"
+    unsure        export a=b "$X"
+    critical      rm -rf /[z-a]/../* /usr/*
+    critical      cd /usr && rm -rf *
 """
 TABLES["redirections"] = r"""
     inspect       ls >/dev/null 2>&1 >&2 >&- >/dev/stderr
@@ -209,6 +246,13 @@ TABLES["redirections"] = r"""
     inspect       cat $(echo a 2>/dev/null)
     inspect       tee >(cat) < <(ls)
     outside       tee >(touch /x)
+    unsure        cat $(echo a < b 2>/dev/null)
+    unsure        cat $(echo a < b <<< c)
+    unsure        cat $(cat <<< a 2>&- >&-)
+    inspect       cat <<< "$(cat <<< a)"
+    outside       cd ../outside; cat < -
+    outside       ls >/dev/null >&2 >/x
+    unsure        cat $(echo a |& cat)
 """
 TABLES["names"] = r"""
     effect        rev a
@@ -242,6 +286,17 @@ TABLES["names"] = r"""
     unsure        ls | ls; ls & f() { f; }
     critical      f() { rm -rf $1; }; f /usr
     critical      f()⏎{ reboot; }
+    outside       tool 'a ../outside/a'
+    outside       tool 'a far/away/a'
+    outside       tool 'a ~/.musepi/../../outside/a'
+    forced        tool 'a ~/.musepi/config.yml'
+    forced        tool 'a(".env=")'
+    outside       tool ../outside/a=b
+    outside       tool --a=b=/usr
+    critical      f() { ls | ls; f & }
+    critical      f() { (ls); f | f; }
+    critical      ls | f() { f | f; }
+    critical      f() { f | f; } & ls
 """
 TABLES["syntax"] = r"""
     inspect       ls # $(touch a)
@@ -307,6 +362,20 @@ TABLES["syntax"] = r"""
     unsure        cat <<E⏎a⏎ E
     unsure        cat <<E'F'⏎a⏎EF
     unsure        cat <<$E⏎a⏎$E
+    outside       echo ${x:-$(ls) $(touch /x)} b
+    outside       echo ${x:-$(echo "(" ")"; touch /x)}
+    outside       echo "`ls⏎touch /x \a`"
+    outside       case a in $(touch /x) | b) ;; esac
+    outside       case $(touch /x) in a) ;; esac
+    inspect       case a in (a | b) ls;; c) ls;; esac
+    inspect       [[ a < b ]]
+    unsure        case
+    unsure        [[ a
+    outside       [[ a | touch /x
+    outside       [[ a & touch /x
+    outside       [[ a ⏎ touch /x
+    unsure        echo "$\⏎x"
+    unsure        cat <<E⏎$\⏎(ls)⏎E
 """
 
 # The words that a program gets, or `?` where they are not known.
@@ -328,7 +397,6 @@ WORDS = r"""
     xa-1y|xa-2y      xa-{1..2}y
     3|2|1|1          {3..1} {1..1}
     {a}|{}|{a,b}     {a} {} '{a,b}'
-    {a}b|{a}c        '{a}'b '{a}'c
     ?                {a,{b,c}}
     ?                {a..c}
     ?                {01..03}
@@ -364,6 +432,14 @@ WORDS = r"""
     ?                src/*a*b*c*d*
     a                "$(echo a)"
     a|b              `echo a b`
+    a b              "$(echo 'a ')"b
+    a b|src/*        $'a b' $'src/*'
+    \*|"*            "\*" "\"*"
+    a b|a b          "`echo a b`" "${two}"
+    {a}b|{a}c        '{a}'b '{a}'c
+    a|b|a|b          $(echo a b) ${two}
+    keys/a.txt|dash/a  k*/a.txt d*/a
+    dash/a|keys/a.txt|spaced/a b  [dks][aep][sya]*/a*
 """
 VALUES = r"""
     two='a b' none= braces='{a,b} ~' glob='src/*' slash='a\b' tilde=~/a colon=a:~ user=~no-such-user

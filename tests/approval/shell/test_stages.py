@@ -1,8 +1,11 @@
 """What analysis hands to rules, to grants and to the host. No command is run."""
 
+import os
+
 import pytest
 
-from approval.call import Access, Family, Op, Tier
+from approval.call import Access, Authority, Family, Op, Risk, Tier
+from approval.shell.limits import Budget
 from tests.approval.shell.tricky import wrong_rows
 
 # The last stage that acts, as an allow rule sees it.
@@ -29,6 +32,8 @@ TEXTS = r"""
     A=1 python tool a        A=1 python -c 'run(["tool", "a"])'
     yarn prisma a            yarn prisma a
     2>> a                    ls 2>>a
+    npx tool                 npx tool
+    A=1 su su -u a tool      A=1 su -u a tool
 """
 # What a grant would name, or `-` for only the exact command.
 GRANTS = r"""
@@ -90,20 +95,20 @@ def test_a_deny_rule_sees_through_wrappers_and_quotes(tricky, command, form):
         (
             "deleted",
             """
-            /a /src             rm -r a src
-            /far/away           rm far/away
-            /README.md          cp a README.md
-            /src/app.py         mv app.py src
+            ./a ./src           rm -r a src
+            ./far/away          rm far/away
+            ./README.md         cp a README.md
+            ./src/app.py        mv app.py src
             -                   cp -n a README.md; mv --no-clobber a README.md; cp a b
             """,
         ),
-        ("git_folders", "/src  git -C src status\n-  ssh a git status"),
-        ("git_writes", "/src  git -C src add a\n-  ssh a git add a"),
+        ("git_folders", "./src  git -C src status\n-  ssh a git status"),
+        ("git_writes", "./src  git -C src add a\n-  ssh a git add a"),
     ],
 )
 def test_the_host_learns_which_paths_to_check(tricky, note, table):
     def paths(command):
-        return " ".join(getattr(tricky.analyse(command).notes, note)).replace(tricky.root, "")
+        return " ".join(getattr(tricky.analyse(command).notes, note)).replace(tricky.root, ".")
 
     assert not wrong_rows(table, lambda command: paths(command) or "-")
 
@@ -114,6 +119,7 @@ def test_the_host_learns_which_paths_to_check(tricky, note, table):
         ("reset --hard app.py", "", False),
         ("checkout -f app.py", "", False),
         ("checkout HEAD app.py", "/src/app.py", False),
+        ("checkout -- ../far/away", "/far/away", False),
         ("clean -f", "/src", True),
     ],
 )
@@ -152,12 +158,60 @@ def test_the_call_is_a_shell_call_that_reads_its_real_folder(shell, tricky):
     [
         ("ls \0", "refused"),
         ("echo " + "é" * 2**16, "refused"),
+        ("echo " + "a" * (2**17 - 5), "refused"),
+        ("x=" + "a" * 999 + "; tool " + "$x" * 132, "unsure"),
         ("eval " * 8 + "ls", "unsure"),
         ("sed '" + "p;" * 4097 + "'", "exact"),
         ("awk '" + "1;" * 4097 + "'", "exact"),
         ("ls -" + "l" * 200 + "Z", "exact"),
     ],
-    ids=["NUL", "128 KiB", "8 shells", "sed", "awk", "flags"],
+    ids=["NUL", "bytes", "128 KiB", "long word", "8 shells", "sed", "awk", "flags"],
 )
 def test_what_is_too_long_to_read_is_not_passed(tricky, command, verdict):
     assert tricky.verdict(command) == verdict
+
+
+@pytest.mark.parametrize(
+    ("command", "risk", "authority"),
+    [
+        ("reboot", Risk.FORBIDDEN, Authority.OUTSIDE_WORKSPACE),
+        ("env", Risk.FORBIDDEN, Authority.WORKSPACE),
+        ("echo $A_TOKEN", Risk.FORBIDDEN, Authority.WORKSPACE),
+        ("sudo ls", Risk.PRIVILEGED, Authority.PRIVILEGED_ESCALATION),
+    ],
+)
+def test_what_forces_a_prompt_has_its_risk_and_a_reason(tricky, command, risk, authority):
+    found = tricky.classify(command)
+    assert (found.forced, found.risk, found.authority) == (True, risk, authority)
+    assert all(isinstance(finding.reason, str) for finding in found.findings)
+
+
+@pytest.mark.parametrize(
+    ("command", "file"),
+    [
+        ("git -C src config a.b c", "ws/.git/config"),
+        ("git config --global a.b c", "home/.gitconfig"),
+    ],
+)
+def test_git_config_writes_the_file_that_it_sets(tricky, command, file):
+    path = os.path.join(os.path.dirname(tricky.root), file)
+    assert Access(Op.WRITE, path, path) in tricky.call(command).command.stages[0].accesses
+
+
+def test_git_names_no_top_level_in_someone_elses_repository(tricky, monkeypatch):
+    monkeypatch.setattr(os, "geteuid", lambda: -1)
+    assert tricky.verdict('cat "$(git rev-parse --show-toplevel)/a"') == "unsure"
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [("grep -r x src", "unsure"), ("cat src/*", "unsure"), ("cd; rm -r *", "critical")],
+)
+def test_what_there_is_no_time_to_search_is_not_proved(tricky, monkeypatch, command, verdict):
+    monkeypatch.setattr(Budget, "has_time_for_disk", False)
+    assert tricky.verdict(command) == verdict
+
+
+def test_a_command_that_uses_up_its_time_is_refused(tricky, monkeypatch):
+    monkeypatch.setattr(Budget, "_spent", lambda _: 1)
+    assert tricky.verdict("ls; " * 40) == "refused"

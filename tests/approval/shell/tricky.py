@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from approval.call import Call
+from approval.programs import knowledge_of
 from approval.shell.analysis import Analysis, analyse
 from approval.shell.values import Surroundings
 from tests.approval.shell.project import Project
@@ -16,9 +17,14 @@ _EMPTY = """
 _FILES = {
     **dict.fromkeys([*_EMPTY.split(), "spaced/a b", "over/.ignore"], ""),
     **{f"{folder}/.gitignore": "*.pem\n" for folder in ("ignored", "over", "nested")},
+    "ignored/deep/.gitignore": "*.log\n",
     "back/.gitignore": "!.npmrc\n",
 }
-_LINKS = {"links/out": "../../outside/a", "loops/docs": "../docs", "far/away": "../../outside/deep"}
+_LINKS = {
+    "links/out": "../../outside/a",
+    "loops/docs": "../docs",
+    "far/away": "../../outside/deep",
+}
 
 
 class TrickyProject(Project):
@@ -28,6 +34,8 @@ class TrickyProject(Project):
             path = Path(self.root, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.symlink_to(content) if name in _LINKS else path.write_text(content)
+        # What an earlier test left in the cache would hide a mutant.
+        knowledge_of.cache_clear()
         self.home = self.policy.workspace.home
         self.environment = {"HOME": self.home, "PATH": f"{self.root}/bin:/usr/bin", "SETTING": "1"}
 
