@@ -771,6 +771,7 @@ TABLES["system"] = r"""
     irreversible  crontab -r
     forced        pass show a
     forced        gpg --export-secret-keys
+    outside       pkill a
 """
 TABLES["packages"] = r"""
     effect        npx jest
@@ -813,6 +814,10 @@ TABLES["packages"] = r"""
     critical      kubectl exec a -- rm -rf -- /usr
     critical      npx rm -rf /usr
     irreversible  npx a/prisma reset
+    forced        npm config get _authToken
+    network       npm login
+    irreversible  gem yank a
+    outside       pip uninstall --break-system-packages
 """
 
 

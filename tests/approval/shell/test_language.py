@@ -376,6 +376,11 @@ TABLES["syntax"] = r"""
     outside       [[ a ⏎ touch /x
     unsure        echo "$\⏎x"
     unsure        cat <<E⏎$\⏎(ls)⏎E
+    outside       cat <<E⏎a⏎E⏎cat <<E⏎$(touch /x)⏎E
+    inspect       cat <<E⏎a⏎E⏎cat <<E⏎b⏎E
+    unsure        ls >>& a
+    unsure        ls &&> a ls
+    unsure        cat <<E"F"⏎a⏎E
 """
 
 # The words that a program gets, or `?` where they are not known.

@@ -215,3 +215,7 @@ def test_what_there_is_no_time_to_search_is_not_proved(tricky, monkeypatch, comm
 def test_a_command_that_uses_up_its_time_is_refused(tricky, monkeypatch):
     monkeypatch.setattr(Budget, "_spent", lambda _: 1)
     assert tricky.verdict("ls; " * 40) == "refused"
+
+
+def test_a_lone_surrogate_does_not_stop_the_analysis(tricky):
+    assert tricky.verdict("echo '\ud800'; reboot") == "critical"
