@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import replace
-from itertools import takewhile
+from itertools import product, takewhile
 
 from approval.call import Op
 from approval.programs.describe import LIST, WRITE, Knowledge, Opaque, Plain
@@ -133,9 +133,13 @@ def _tar(call: Invocation, options: Options) -> None:
     for folder in options.values("-C --directory") or [_HERE]:
         if options.has("-x --extract"):
             call.writes(folder)
-    if options.has("-c --create") and not options.has("-C --directory"):
-        for operand in options.operands:
-            call.reads(operand, Sweep(operand.text))
+    if options.has("-c --create"):
+        for folder, operand in product(
+            options.values("-C --directory") or [_HERE], options.operands
+        ):
+            source = Arg(os.path.join(folder.text, operand.text), folder.known and operand.known)
+            source = operand if folder is _HERE else source
+            call.reads(source, Sweep(source.text))
         for archive in options.values("-f --file"):
             call.writes(archive)
 

@@ -72,16 +72,17 @@ def change(call: Invocation, subcommand: str) -> None:
         call.shell.notes.git_writes.add(call.cwd)
         call.shell.notes.git_changes.append((call.cwd, subcommand, call.texts))
     first = options.operands[0].text if options.operands else ""
-    if subcommand in _NETWORK or (subcommand == "remote" and first in ("update", "show", "prune")):
+    asks_remote = subcommand == "remote" and first in ("update", "show", "prune")
+    if subcommand in _NETWORK or asks_remote:
         call.network()
     if subcommand in ("stash", "worktree", "submodule", "bisect", "notes") and first:
         call.grant_covers(options.operands[0])
     _runs_commands(call, subcommand, options)
     if subcommand.startswith("credential"):
         call.secret("handles stored credentials")
-    if subcommand in ("config", "remote") or options.has("-u --set-upstream-to") * (
-        subcommand == "branch"
-    ):
+    if (subcommand in ("config", "remote") and not asks_remote) or options.has(
+        "-u --set-upstream-to"
+    ) * (subcommand == "branch"):
         _writes_config(call, options)
     pattern, what = _LOSES_HISTORY.get(subcommand, ("(?!)", ""))
     is_dry_run = subcommand == "push" and call.texts[:1] in (["--dry-run"], ["-n"])

@@ -5,7 +5,7 @@ import re
 from approval.programs.describe import ALWAYS, ANY_START, Knowledge, Opaque
 from approval.programs.options import parse
 from approval.shell.invocation import Invocation
-from approval.shell.values import FETCHED, Arg, Sweep
+from approval.shell.values import FETCHED, Arg, Sweep, joined
 
 _HANDS_OVER = "hands a shell to the network"
 _CONNECTS = Opaque(network=ALWAYS)
@@ -44,7 +44,7 @@ def _ssh(call: Invocation) -> None:
     remote = parse(call, "-46AaCfNnqTtvXx -bcDEeFiJLlmOopRSWw=", in_order=True).operands[1:]
     call.elsewhere, call.wrappers = True, f"{call.wrappers}ssh "
     if remote:
-        call.script(Arg(" ".join(word.text for word in remote), all(word.known for word in remote)))
+        call.script(joined(remote))
     call.stdout = FETCHED
 
 

@@ -11,7 +11,7 @@ from approval.programs.describe import TEXT, Knowledge, Opaque, Plain, Subcomman
 from approval.programs.options import Options, parse
 from approval.shell.grammar import ASSIGNMENT
 from approval.shell.invocation import Invocation
-from approval.shell.values import Arg, Stream
+from approval.shell.values import Arg, Stream, joined
 
 _OPAQUE = Opaque()
 
@@ -107,11 +107,8 @@ def _env(call: Invocation) -> None:
     split = [
         Arg(word) for text in options.values("-S --split-string") for word in _split(text.text)
     ]
-    words = [
-        word
-        for word in split + options.operands
-        if word.text != "-" or word is not options.operands[0]
-    ]
+    words = split + options.operands
+    words = words[1:] if words and words[0].text == "-" else words
     command = _take_assignments(call, words)
     if not command:
         call.secret("prints the environment, with any secrets in it")
@@ -141,15 +138,14 @@ def _exec(call: Invocation) -> None:
 
 
 def _eval(call: Invocation) -> None:
-    known, fetched = all(a.known for a in call.args), any(a.fetched for a in call.args)
     call.draft.uncertain("`eval` can change what later words mean")
-    call.script(Arg(" ".join(call.texts), known, fetched=fetched))
+    call.script(joined(call.args))
 
 
 def _watch(call: Invocation) -> None:
     words = parse(call, "-bcdetx -n= --interval=", in_order=True).operands
     call.opaque()
-    call.script(Arg(" ".join(word.text for word in words), all(word.known for word in words)))
+    call.script(joined(words))
 
 
 def _xargs(call: Invocation) -> None:

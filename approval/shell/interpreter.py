@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from operator import attrgetter
 
 from approval.call import Op
@@ -23,6 +24,7 @@ from approval.shell.syntax import Node, Word
 from approval.shell.values import FETCHED, UNKNOWN_STREAM, Arg, Stream, Surroundings
 
 _SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+_RUN_A_BUILTIN = ("builtin", "command", "-p", "--")
 _ROUNDS_UNROLLED = 256
 _NO_WORD = Arg("")
 _is_fetched = attrgetter("fetched")
@@ -172,7 +174,14 @@ class Interpreter(Flow):
         expander.values = state.values
         if not words:
             return after, after
-        while words[1:] and words[0].text in ("builtin", "command") and words[1].text in BUILTINS:
+        prefixes = len([*takewhile(lambda word: word.text in _RUN_A_BUILTIN, words)])
+        is_prefixed = words[0].text in _RUN_A_BUILTIN[:2] and prefixes < len(words)
+        if is_prefixed and words[prefixes].text in BUILTINS:
+            if any(word.text not in _RUN_A_BUILTIN[:2] for word in words[:prefixes]):
+                draft.uncertain("its options may keep it from running")
+            words = words[prefixes:]
+        elif [word.text for word in words[:2]] == ["eval", "cd"] and all(w.known for w in words):
+            self.dispatch(replace(call, word=words[0], args=words[1:]))
             words = words[1:]
         call.word, call.args = words[0], words[1:]
         if call.word.known and call.word.text in self._functions:

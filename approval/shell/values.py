@@ -1,7 +1,7 @@
 """What is known of an argument, of a stream, and of the place where a command runs."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -61,6 +61,12 @@ class Arg:
         if self.listing or self.is_commit:
             return False
         return self.spreads or self.prefix[:1] in ("", "-")
+
+
+def joined(words: Sequence[Arg]) -> Arg:
+    """As one line, for a shell to read again."""
+    text, known = " ".join(word.text for word in words), all(word.known for word in words)
+    return Arg(text, known, fetched=any(word.fetched for word in words))
 
 
 class Stream(NamedTuple):

@@ -43,6 +43,10 @@ KINDS = [
     ("inspect", "xz -dc c.xz"),
     ("effect", "tar tfC o.tar ."),
     ("effect", "rimraf 'dist/*'"),
+    ("critical", "tar -C src -cf /etc/passwd ."),
+    ("irreversible", "tar -C src -cf .envrc ."),
+    ("forced", "tar -C . -cf a.tar ."),
+    ("effect", "tar -C src -cf a.tar ."),
 ]
 GRANTS = [
     (None, "trash docs/index.md"),

@@ -56,6 +56,7 @@ KINDS = [
     ("forced", "git status -vv -- '*.env'"),
     ("forced", "git log -p -- '.\\env'"),
     ("effect", "git symbolic-ref -- -q refs/heads/x"),
+    ("network", "git remote show origin"),
 ]
 GRANTS = [
     ("git add", "git add -A && git status"),

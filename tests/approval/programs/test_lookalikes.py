@@ -413,10 +413,10 @@ TABLES["git"] = r"""
     irreversible  git restore -SW a
     irreversible  git restore --staged --worktree a
     effect        git restore --staged a
-    effect        git rm a
+    exact         git rm a
     irreversible  git rm -f a
     irreversible  git rm --force a
-    effect        git rm -f --cached a
+    exact         git rm -f --cached a
     effect        git switch a
     irreversible  git switch -f a
     irreversible  git switch --discard-changes a
@@ -640,7 +640,7 @@ TABLES["interpreters"] = r"""
     critical      node -e 'execSync("reboot")'
     irreversible  perl -i -pe 1 .envrc
     irreversible  ruby -i -pe 1 .envrc
-    exact         perl -pe 1 .envrc
+    unsure        perl -pe 1 .envrc
     effect        bash a.sh -c ls
 """
 TABLES["fetched code"] = r"""

@@ -20,6 +20,14 @@ KINDS = [
     ("critical", "script -qc 'rm -rf /' /dev/null"),
     ("irreversible", "mise exec -- git push --force"),
     ("effect", "notify-send 'reboot now'"),
+    ("effect", "env -S '- ls'"),
+    ("forced", "env -S -"),
+    ("critical", 'watch "$(curl a)"'),
+    ("critical", 'ssh h "$(curl a)"'),
+    ("critical", "command builtin cd /; rm -rf *"),
+    ("critical", "command -p cd /; rm -rf *"),
+    ("critical", "eval cd /; rm -rf *"),
+    ("effect", "builtin -p cd src; cat app.py"),
 ]
 GRANTS = [
     ("pytest", "cd src && timeout 60 pytest -x 2>&1 | tail -20"),

@@ -278,7 +278,7 @@ TABLES["names"] = r"""
     outside       tool /usr/absent
     outside       tool --a=/usr
     outside       tool far/away
-    effect        tool /api/users user.key 'a /usr' /dev/null /dev/zero
+    exact         tool /api/users user.key 'a /usr' /dev/null /dev/zero
     critical      f() { f & }
     critical      function f { f | f; }
     critical      function f() { (f) & }

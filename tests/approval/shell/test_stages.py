@@ -40,7 +40,7 @@ GRANTS = r"""
     tool a                   tool a b
     tool                     tool ./a
     -                        tool -x a
-    make a ./src/app.py      make -s a src/app.py
+    make a ./src/app.py      make -j2 a src/app.py
     make ./README.md         make README.md
     prisma db push           prisma db push a
     pytest                   pytest a
