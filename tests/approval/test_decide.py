@@ -143,3 +143,11 @@ def test_a_subagent_never_asks_and_a_narrower_one_never_does_more(call, policy):
     outcomes = [decide(call, policy, boundary).outcome for boundary in Boundary]
     assert set(outcomes) <= {Outcome.ALLOW, Outcome.DENY}
     assert outcomes == sorted(outcomes, reverse=True)
+
+
+def test_a_tools_call_that_is_too_long_to_show_can_still_be_reviewed(decided):
+    call = Call("mcp__a__b", Tier.WRITE, showable=False)
+    assert [decided(call, mode).outcome.name for mode in ("review", "default")] == [
+        "REVIEW",
+        "DENY",
+    ]

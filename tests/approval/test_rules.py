@@ -29,6 +29,8 @@ def listed(verdict, priority, name="patterns"):
         ("make", [rule("ask", "make"), rule("review", "make")], "ask"),
         ("make", [rule("ask", "make"), rule("deny", "make")], "deny"),
         ("make", [rule("allow", "make", priority=1), rule("deny", "make")], "allow"),
+        ("make; ls", [rule("deny", "^make.*", per_segment=False, ordered_list="a")], "deny -"),
+        ("make; ls", [rule("deny", "make; ls", per_segment=False, ordered_list="a")], "deny deny"),
         ("make", [listed("allow", 2), listed("deny", 1)], "allow"),
         ("make", [listed("allow", 2), rule("ask", "make")], "ask"),
         ("make", [listed("deny", -2), rule("ask", "make")], "deny"),

@@ -120,3 +120,21 @@ def test_no_descriptor_is_left_open(places):
     with places[2] as reader:
         reader.read("sub/a")
     assert os.listdir("/dev/fd") == before
+
+
+@pytest.mark.parametrize("change", ["rewrite", "replace", "remove"])
+@pytest.mark.parametrize("name", ["root/sub/a", "tmp/named"])
+def test_it_knows_when_a_file_is_no_longer_what_was_read(places, name, change):
+    root, temporary, reader = places
+    file = root.parent / name
+    with reader:
+        reader.read(str(file))
+        assert not reader.has_gone_stale()
+        if change == "rewrite":
+            file.write_text("longer than before")
+            reader.read(str(file))
+        elif change == "replace":
+            (temporary / "other").rename(file)
+        else:
+            file.unlink()
+        assert reader.has_gone_stale()
