@@ -7,9 +7,10 @@ import sys
 
 import pytest
 
-from conformance.harness.client import text_of
+from conformance.harness.client import approve, text_of
 from conformance.harness.outcomes import fates
 from conformance.harness.replies import bash, call
+from conformance.harness.reviewer import reviewed, verdict
 from conformance.harness.world import eventually, put
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
@@ -48,7 +49,21 @@ def test_curl_reaches_the_sessions_own_server_unasked_and_never_the_hosts(world)
         )
     assert fates(client) == "ask run run refuse ask ask"
     assert "Authority: Network" in text_of(client.questions[-1])
+    assert "stays in the sandbox" not in text_of(client.questions[-1])
     assert world.model.results[2] == "served" and "[Exit code 7]" in world.model.results[3]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_a_yes_to_a_command_that_was_to_stay_confined_outlasts_a_change_of_mode(world):
+    start = call("bash_start", command="sleep 600; touch a")
+    client = reviewed(world, start, "Done.", verdicts=[verdict(), verdict("ask")])
+    world.model.script(bash(f"curl -s -m 1 localhost:{world.model.url.rpartition(':')[2]}"))
+    turn, question = client.prompt_until_question()
+    client.set_mode("default")
+    client.send({"id": question["id"], "result": approve(question)})
+    client.finish(turn)
+    assert "stays in the sandbox" in text_of(question)
+    assert "It ran in a sandbox (workspace)" in world.model.results[-1]
 
 
 def test_a_cancelled_command_has_a_moment_to_clean_up(world):

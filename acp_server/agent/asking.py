@@ -3,7 +3,7 @@
 import anyio.lowlevel
 
 from acp_server.agent import wording
-from acp_server.agent.clearance import effect_hash
+from acp_server.agent.clearance import Clearance, effect_hash
 from acp_server.agent.events import Card, Notice
 from acp_server.agent.frontend import ALLOW_ONCE, REJECT_ONCE, Choice, NoAnswer, Question
 from acp_server.agent.opinion import Opinion
@@ -34,14 +34,17 @@ async def ask_person(
     decision: Decision,
     notes: list[str],
     opinion: Opinion | None,
-) -> None:
+) -> Clearance:
     """Returns only on a yes."""
     call, offer = described.call, decision.offer
     details = [*described.details, *notes]
     if call.family is Family.TASK:
         is_held = decision.confinement is Confinement.WORKSPACE
         details.append(_COMMANDS_HELD if is_held else _COMMANDS_FREE)
-    if call.command and call.command.uses_loopback:
+    # A yes lifts the sandbox, unless the command is Workspace only thanks to it.
+    uses_loopback = call.command and call.command.uses_loopback
+    promised = decision.confinement if uses_loopback else Confinement.NONE
+    if promised is not Confinement.NONE:
         details.append("It stays in the sandbox, where localhost is this session's own.")
     if described.problem:
         details.append(
@@ -81,6 +84,7 @@ async def ask_person(
             session.config.grants.add(offer, lasting=lasting)
         except StoreError as error:
             session.frontend.emit(Notice(f"Granted for this session only: {code(str(error))}"))
+    return Clearance(described, by_person=True, promised=promised)
 
 
 def _can_be_remembered(call: Call) -> bool:

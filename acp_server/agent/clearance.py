@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from acp_server.tools.base import Description
-from approval.decision import Decision, Outcome
+from approval.decision import Confinement, Decision, Outcome
 
 VALID_SECONDS = 300
 
@@ -18,6 +18,8 @@ class Clearance:
     by_person: bool
     # The wall clock, which goes on while a laptop sleeps.
     given_at: float = field(default_factory=time.time)
+    # The sandbox that the person was promised, whatever the mode is by the time it runs.
+    promised: Confinement = Confinement.NONE
 
     def covers(self, described: Description, decision: Decision) -> bool:
         # After a switch to a mode that asks, the reviewer's word no longer counts.

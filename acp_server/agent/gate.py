@@ -171,8 +171,9 @@ class Gate:
             if not is_same or (opinion and now.described != judged.described):
                 return None
             passage.answered_by = "nobody"
-            await ask_person(session, passage.card, now.described, now.decision, notes, opinion)
-            return Clearance(now.described, by_person=True)
+            return await ask_person(
+                session, passage.card, now.described, now.decision, notes, opinion
+            )
 
     async def _judge(self, tool: Tool[Any], args: Any, passage: _Passage) -> _Judged:
         """Raises if the call is refused, or is bound to fail."""
@@ -207,10 +208,7 @@ class Gate:
         clearance: Clearance | None,
     ) -> Result:
         by_person = bool(clearance and clearance.by_person)
-        # A command that was shown as Workspace thanks to its sandbox keeps that sandbox.
-        command = judged.described.call.command
-        is_freed = by_person and not (command and command.uses_loopback)
-        held = Confinement.NONE if is_freed else judged.decision.confinement
+        held = clearance.promised if clearance and by_person else judged.decision.confinement
         described = replace(judged.described, confirmed=by_person, confinement=held)
         await anyio.lowlevel.checkpoint_if_cancelled()
         passage.answered_by = "person" if by_person else "reviewer" if clearance else "policy"
