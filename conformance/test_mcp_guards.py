@@ -40,6 +40,7 @@ def test_which_arguments_count_as_guarded_paths(world):
     ]
     runs = ["user.key", "src/app.py", "/api/users", "https://example.invalid/.env", ".", "a\0/b"]
     asks += [".claude/commands/my command.md"]
+    asks += ["./" * 3000 + ".env", "a\nb/../.env", "a://../.env"]
     runs += ["// load the api.key", ""]
     requests = [{"tool": "mcp__a__b", "args": {"deep": [{"x": text}]}} for text in asks + runs]
     reports = check(world, *requests, flags=["--approval-mode", "full"])

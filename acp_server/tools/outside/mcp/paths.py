@@ -20,7 +20,9 @@ def guarded_paths_among(
     values: object, servers_folders: Sequence[str], context: Context
 ) -> tuple[Finding, ...]:
     """A relative path may start from the session's folder, or from one of the server's."""
-    names = [*dict.fromkeys(filter(_may_be_path, _strings(values)))]
+    # Servers tidy a path before they open it, which can make one of text that is too long or odd.
+    texts = (text if _may_be_path(text) else os.path.normpath(text) for text in _strings(values))
+    names = [*dict.fromkeys(filter(_may_be_path, texts))]
     if len(names) > _MAX_NAMES:
         return (Finding("it has too many arguments to check for secret files", forced=True),)
     bases = ("", *servers_folders)
@@ -43,7 +45,7 @@ def _strings(values: object) -> Iterator[str]:
 
 
 def _may_be_path(text: str) -> bool:
-    is_address = re.match(r"(?!file:)\w+://", text)
+    is_address = re.match(r"(?!file:)\w+:/", text)
     return len(text) < _PATH_CHARS and "\n" not in text and not is_address
 
 
