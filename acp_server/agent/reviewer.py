@@ -53,11 +53,11 @@ def reviewer_model(session: Session) -> Model:
         return session.model()
     if not own.model:
         raise NoModel("approvalModel is enabled, and names no model.")
-    catalogue, named, name = session.config.catalogue, *own.model.partition("/")[::2]
-    provider = own.provider or (
-        None if name and catalogue.knows(named) else session.model().provider
-    )
-    model = catalogue.resolve("/".join(filter(None, (provider, own.model))), listed_only=True)
+    catalogue, choice = session.config.catalogue, own.model
+    first, _, rest = choice.partition("/")
+    if own.provider or not (rest and catalogue.knows(first)):
+        choice = f"{own.provider or session.model().provider}/{choice}"
+    model = catalogue.resolve(choice, listed_only=True)
     return model._replace(thinking=own.thinking_effort or model.thinking)
 
 

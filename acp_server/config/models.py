@@ -183,7 +183,7 @@ class Catalogue:
         name, _, model_id = full_name.partition("/")
         if not model_id:
             raise NoModel(f"The model {choice!r} must be written provider/id, as in ollama/qwen3.")
-        name = next((own for own in self._providers if own.lower() == name.lower()), name.lower())
+        name, _ = self.stored(name.lower())
         own, known = self._providers.get(name) or ProviderEntry(), WELL_KNOWN.get(name.lower())
         base_url = own.base_url or (known and _base_url(known))
         if not base_url:

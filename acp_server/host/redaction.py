@@ -34,9 +34,10 @@ def secrets_in_env_files(root: str) -> Iterator[tuple[str, str]]:
                 content = data.decode("utf-8-sig", "surrogateescape")
                 yield from ((file, password) for password in _passwords_in_addresses(content))
                 for variable, quote, quoted, bare in _ASSIGNMENT.findall(content):
+                    if not is_secret_name(variable):
+                        continue
                     written = quoted or re.split(r"\s#", bare)[0]
-                    is_reference = quote != "'" and _REFERENCE.fullmatch(written.strip())
-                    if is_secret_name(variable) and not is_reference:
+                    if quote == "'" or not _REFERENCE.fullmatch(written.strip()):
                         yield file, written
                         yield file, re.sub(r"""\\(["'`\\$])""", r"\1", written)
 
